@@ -1,0 +1,1 @@
+"""The estimators: each takes estimates and standard errors, and returns a `Fit`."""

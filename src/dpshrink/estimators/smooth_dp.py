@@ -1,0 +1,51 @@
+"""A Dirichlet-process mixture whose atoms are normals of any variance. This extends the paper's model."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpshrink.data import Data, Support, check_data
+from dpshrink.fit import Fit
+from dpshrink.numerics.compress import compress
+from dpshrink.samplers.base_measure import BaseMeasure
+from dpshrink.samplers.concentration import GammaPrior, check_alpha
+from dpshrink.samplers.runs import DEFAULT_MAX_WORK, check_effort, run_atoms
+
+SMOOTH_ALPHA = GammaPrior(shape=2, scale=0.5)
+TUNE = dict(lo=0.25, hi=0.5, spread=1e100)
+
+
+def fit_smooth_dp(
+    z: ArrayLike,
+    se: ArrayLike = 1.0,
+    *,
+    support: tuple[float, float] | None = None,
+    alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
+    point_share: float = 0.5,
+    seed: int = 0,
+    tolerance: float | None = None,
+    max_work: float = DEFAULT_MAX_WORK,
+) -> Fit:
+    """Estimate μ from z_i ~ N(μ_i, se_i²), μ_i ~ Σ_k w_k N(θ_k, τ_k²), with Dirichlet-process weights.
+
+    Parameters
+    ----------
+    z, se : (n,) estimates, and their standard errors or one for all.
+    support : the range of the centres θ. By default it follows the data.
+    alpha : a prior on the concentration, or a fixed value.
+    point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`.
+    seed, tolerance, max_work : as for `fit_dp`.
+    """
+    data, effort = check_data(z, se), check_effort(tolerance, max_work, seed)
+    if not 0 <= point_share <= 1:
+        raise ValueError(f"point_share must lie between 0 and 1, not {point_share!r}")
+    base = smooth_base(data, data.support(support), point_share)
+    run = run_atoms("smooth-dp", data, compress(data.z, data.se), base, check_alpha(alpha), effort)
+    assert run is not None
+    return run.fit
+
+
+def smooth_base(data: Data, support: Support, point_share: float) -> BaseMeasure:
+    """Let τ range from what the precise units can barely tell from 0, to what spans the support."""
+    least = TUNE["lo"] * float(np.quantile(data.se, 0.1, method="lower"))
+    most = max(TUNE["hi"] * (support[1] - support[0]), 2 * least)
+    return BaseMeasure(*support, float(np.median(data.z)), TUNE["spread"], 1.0 - point_share, least, most)

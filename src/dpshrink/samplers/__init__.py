@@ -1,0 +1,1 @@
+"""Markov chains for the Dirichlet-process posterior."""

@@ -1,0 +1,97 @@
+"""The concentration α. Given the number of atoms K it is independent of all else, with likelihood α^K c(α)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpshrink.data import check_positive
+from dpshrink.numerics.jit import Floats, Ints
+
+
+@dataclass(frozen=True)
+class GammaPrior:
+    """α ~ Gamma(shape, scale), with mean shape × scale."""
+
+    shape: float
+    scale: float
+
+    def __post_init__(self) -> None:
+        for name in ("shape", "scale"):
+            if not 1e-6 <= check_positive(name, getattr(self, name)) <= 1e6:
+                raise ValueError(f"{name} must lie between 1e-6 and 1e6, not {getattr(self, name)!r}")
+
+
+Alpha = GammaPrior | float
+
+
+def check_alpha(alpha: object) -> Alpha:
+    """Accept a prior, a number, or the mapping {shape, scale} that a config file gives."""
+    if isinstance(alpha, dict) and set(alpha) == {"shape", "scale"}:
+        return GammaPrior(**alpha)
+    return alpha if isinstance(alpha, GammaPrior) else check_positive("alpha", alpha)
+
+
+def alpha_ceiling(alpha: Alpha, n: int) -> float:
+    """A value that α does not reach, whatever n units say."""
+    return max(100.0 * n, 20 * (alpha.scale * (alpha.shape + 1) if isinstance(alpha, GammaPrior) else alpha))
+
+
+class Concentration:
+    """The prior of α times c(α), on a fine grid in log α."""
+
+    def __init__(self, alpha: Alpha, n: int, log_factor: Callable[[Floats], Floats]) -> None:
+        if isinstance(alpha, GammaPrior):
+            step = min(0.02, 0.5 / math.sqrt(alpha.shape))
+            least = 1e-8 * min(1.0, alpha.scale)
+            self.log_alpha = np.arange(math.log(least), math.log(alpha_ceiling(alpha, n)), step)
+            log_prior = alpha.shape * self.log_alpha - np.exp(self.log_alpha) / alpha.scale + math.log(step)
+            # The first point stands for all of (0, least), which holds most of the paper's prior.
+            log_prior[0] += math.log(0.5 + 1 / (alpha.shape * step))
+            log_prior -= math.lgamma(alpha.shape) + alpha.shape * math.log(alpha.scale)
+        else:
+            self.log_alpha, log_prior = np.log([alpha]), np.zeros(1)
+        self._log_factor = log_factor
+        self._log_mass = log_prior + log_factor(np.exp(self.log_alpha))
+
+    @classmethod
+    def of_partitions(cls, alpha: Alpha, n: int) -> "Concentration":
+        """For the clusters of n units: c(α) = Γ(α) / Γ(α + n)."""
+        return cls(alpha, n, lambda a: _log_gamma(a) - _log_gamma(a + n))
+
+    @classmethod
+    def of_atoms(cls, alpha: Alpha, n: int, least_weight: float) -> "Concentration":
+        """For the atoms heavier than ε: c(α) = Γ(α) e^(γα) (ε / (1 + αε))^α (1 + αε)."""
+        slope = np.euler_gamma + math.log(least_weight)
+        return cls(alpha, n, lambda a: _log_gamma(a) + a * slope + (1 - a) * np.log1p(a * least_weight))
+
+    def log_v(self, counts: Ints) -> Floats:
+        """log V(K) = log ∫ p(α) α^K c(α) dα, for each K in `counts`."""
+        return _log_sum_exp(self._log_mass + np.outer(counts, self.log_alpha), axis=1)
+
+    def sample(self, counts: Ints, rng: np.random.Generator) -> Floats:
+        """Draw α given each K in `counts`."""
+        result = np.empty(counts.size)
+        for count in np.unique(counts):
+            log_mass = self._log_mass + count * self.log_alpha
+            cdf = np.exp(log_mass - log_mass.max()).cumsum()
+            chosen = counts == count
+            result[chosen] = np.exp(self.log_alpha[cdf.searchsorted(cdf[-1] * rng.random(chosen.sum()))])
+        return result
+
+    def most_likely(self, counts: Ints, least: float, most: float) -> float:
+        """Maximise the marginal likelihood, L(α) ∝ E[α^K c(α) / V(K) | data], from posterior draws of K."""
+        values, repeats = np.unique(counts, return_counts=True)
+        log_alpha = np.arange(math.log(least), math.log(most), 0.005)
+        terms = (np.log(repeats) - self.log_v(values))[:, None] + np.outer(values, log_alpha)
+        return math.exp(log_alpha[np.argmax(_log_sum_exp(terms, axis=0) + self._log_factor(np.exp(log_alpha)))])
+
+
+def _log_gamma(values: Floats) -> Floats:
+    return np.fromiter(map(math.lgamma, values.tolist()), float)
+
+
+def _log_sum_exp(terms: Floats, axis: int) -> Floats:
+    peak = terms.max(axis=axis, keepdims=True)
+    return np.log(np.exp(np.maximum(terms - peak, -100.0)).sum(axis=axis)) + peak.squeeze(axis)

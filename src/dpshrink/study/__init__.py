@@ -1,0 +1,1 @@
+"""Simulation studies: config, seeds, records and summaries."""

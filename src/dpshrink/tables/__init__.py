@@ -1,0 +1,1 @@
+"""Shrinking the estimates in a table file."""
