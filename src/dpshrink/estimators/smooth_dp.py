@@ -48,4 +48,6 @@ def smooth_base(data: Data, support: Support, point_share: float) -> BaseMeasure
     """Let τ range from what the precise units can barely tell from 0, to what spans the support."""
     least = TUNE["lo"] * float(np.quantile(data.se, 0.1, method="lower"))
     most = max(TUNE["hi"] * (support[1] - support[0]), 2 * least)
-    return BaseMeasure(*support, float(np.median(data.z)), TUNE["spread"], 1.0 - point_share, least, most)
+    centre = float(np.median(data.z))
+    spread = TUNE["spread"] * max(float(np.quantile(np.abs(data.z - centre), 0.95, method="lower")), 2 * least)
+    return BaseMeasure(*support, centre, spread, 1.0 - point_share, least, most)

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpshrink.numerics.jit import Floats, Ints
 
-_LOG_BAND = 0.4  # log se spans this much in a cell one se wide
+_LOG_BAND = 0.6  # log se spans this much in a cell one se wide
 _BANDS = 1 << 14
 
 

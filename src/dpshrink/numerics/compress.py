@@ -1,5 +1,6 @@
 """Replace many units by a few weighted nodes with the same sums of smooth functions."""
 
+from bisect import bisect
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from dpshrink.numerics.cells import Cells, group
 from dpshrink.numerics.jit import Floats
 
 _GAUSS_NODES = 4
-_CANDIDATES = 160
+_DEGREE_STEPS = (18, 60, 250, 1200, 6000)  # the more units a rule stands for, the more its error matters
 
 
 class Nodes(NamedTuple):
@@ -19,7 +20,7 @@ class Nodes(NamedTuple):
     weight: Floats
 
 
-def compress(z: Floats, se: Floats, width: float = 1.0) -> Nodes:
+def compress(z: Floats, se: Floats, width: float = 1.0, least_degree: int = 2) -> Nodes:
     """Match the low moments of each cell, `width` standard errors wide. Sparse cells keep their units."""
     cells = group(z, se, width)
     z, se = z[cells.order], se[cells.order]
@@ -32,7 +33,7 @@ def compress(z: Floats, se: Floats, width: float = 1.0) -> Nodes:
         cell = np.nonzero(keep)[0]
         parts.append((centre[cell] + radius[cell] * position[keep], se[cells.starts[cell]], weight[keep]))
     if mixed.any():
-        weight = _subset_rules(x, cells.standardize(np.log(se))[0], cells, mixed)
+        weight = _subset_rules(x, cells.standardize(np.log(se))[0], cells, mixed, least_degree)
         keep = weight > 0
         parts.append((z[keep], se[keep], weight[keep]))
     return Nodes(*map(np.concatenate, zip(*parts, strict=True)))
@@ -58,20 +59,19 @@ def _gauss_rules(x: Floats, cells: Cells) -> tuple[Floats, Floats]:
     return position, vectors[:, 0, :] ** 2 * cells.sizes[:, None]
 
 
-def _subset_rules(x: Floats, y: Floats, cells: Cells, chosen: np.ndarray) -> Floats:
+def _subset_rules(x: Floats, y: Floats, cells: Cells, chosen: np.ndarray, least_degree: int) -> Floats:
     """Weights on a few units of each chosen cell that match its moments in (x, y), by non-negative least squares."""
     weight = cells.spread(chosen.astype(float))
-    crowded = chosen & (cells.sizes > 8)
+    crowded = chosen & (cells.sizes > 2 + (least_degree + 1) * (least_degree + 2) // 2)
     for start, size in zip(cells.starts[crowded], cells.sizes[crowded], strict=True):
         from scipy.optimize import nnls
 
         inside = slice(start, start + size)
-        # The error of a rule matters in proportion to the root of the number of units behind it.
-        degree = 2 if size < 40 else 3 if size < 600 else 4
+        degree = max(least_degree, 2 + bisect(_DEGREE_STEPS, size))
         in_x, in_y = (np.polynomial.chebyshev.chebvander(v[inside], degree).T for v in (x, y))
         i, j = np.nonzero(np.add.outer(np.arange(degree + 1), np.arange(degree + 1)) <= degree)
         moments = (in_x @ in_y.T)[i, j] / size
-        for stride in (max(1, size // _CANDIDATES), 1):
+        for stride in dict.fromkeys(max(1, size // (tries * i.size)) for tries in (12, 100, size)):
             share, residual = nnls(in_x[i, ::stride] * in_y[j, ::stride], moments, maxiter=100 * i.size)
             if residual < 1e-9:
                 weight[inside] = 0.0

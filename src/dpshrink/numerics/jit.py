@@ -32,12 +32,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)  # type: ignore[return-value]
-
-
-def inlined(function: Function) -> Function:
-    """Compile a helper into the loops that call it, so that they vectorise."""
+    """Compile a function into the kernels that call it, so that their loops vectorise and no arrays are passed."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)  # type: ignore[return-value]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpshrink.numerics.jit import Floats, Ints, inlined, kernel
+from dpshrink.numerics.jit import Floats, Ints, helper, kernel
 from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.slices import in_slices
 from dpshrink.numerics.vectormath import exp
@@ -21,7 +21,7 @@ def moments(draws: Draws, z: Floats, se: Floats) -> Floats:
     return in_slices(compute, z, se, cost=draws.atoms.size)
 
 
-@inlined
+@helper
 def conjugate(atom: float, scale: float, z: float, se: float) -> tuple[float, float, float, float]:
     """Under μ ~ N(atom, scale²): the exponent and precision of z's density, and the mean and variance of μ given z."""
     precision = 1.0 / (se * se + scale * scale)

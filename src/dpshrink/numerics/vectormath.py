@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from dpshrink.numerics.jit import inlined
+from dpshrink.numerics.jit import helper
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 _LOG_2 = math.log(2)
@@ -38,7 +38,7 @@ _to_bits = _bit_cast(types.float64, types.int64)
 _from_bits = _bit_cast(types.int64, types.float64)
 
 
-@inlined
+@helper
 def _horner(series: tuple[float, ...], x: float) -> float:
     total = 0.0
     for coefficient in series:
@@ -46,7 +46,7 @@ def _horner(series: tuple[float, ...], x: float) -> float:
     return total
 
 
-@inlined
+@helper
 def exp(x: float) -> float:
     """e^x to 1e-13, with x clamped to ±600 so that products stay clear of slow subnormal numbers."""
     x = x if x > -600.0 else -600.0
@@ -55,7 +55,7 @@ def exp(x: float) -> float:
     return _horner(_EXP_SERIES, x - power * _LOG_2) * _from_bits((np.int32(power) + 1023) << 52)
 
 
-@inlined
+@helper
 def log(x: float) -> float:
     """The logarithm of a positive, normal x to 1e-14."""
     bits = _to_bits(x)
@@ -65,7 +65,7 @@ def log(x: float) -> float:
     return float(np.int32(power)) * _LOG_2 + ratio * _horner(_ATANH_SERIES, ratio * ratio)
 
 
-@inlined
+@helper
 def normal_cdf(x: float) -> float:
     """Φ(x), to a relative error of 1e-9 in the lower tail as well."""
     t = 4.0 / (4.0 + abs(x))

@@ -3,13 +3,15 @@
 import numpy as np
 
 from dpshrink.numerics.jit import helper
-from dpshrink.numerics.vectormath import ROOT_2PI
+from dpshrink.numerics.vectormath import ROOT_2PI, exp, log
 from dpshrink.samplers.atom_state import Model, State, add_atom, begin, decide
 from dpshrink.samplers.base_measure import draw_scale, log_uniform, scale_density
 
 _INTO_POINTS = 0.25  # the chance that a wide atom splits into two points
 _POINT_CHILD = 0.3  # otherwise, the chance that the first child is a point
 _LOG_SCALE_STEP = 0.7
+_EVEN_SPLITS = 0.8  # the share of splits whose weights are uniform, not log-uniform
+_FARTHEST = 7.0  # standard deviations; a normal draw passes it once in 1e11
 
 
 @helper
@@ -25,18 +27,20 @@ def walk(model: Model, state: State, rng: np.random.Generator) -> None:
     noise, kind = 2.5 * rng.standard_normal(), rng.random() * (2.0 + (model.base.wide_share > 0.0))
     if kind < 0.7:
         forward = _logit_precision(model, weight, total - weight)
-        state.trial[k] = weight * np.exp(noise / np.sqrt(forward))
+        state.trial[k] = weight * exp(noise / np.sqrt(forward))
         backward = _logit_precision(model, state.trial[k], total - weight)
-        decide(model, state, rng, 0.5 * np.log(backward / forward) + 0.08 * noise * noise * (1 - backward / forward))
+        decide(model, state, rng, 0.5 * log(backward / forward) + 0.08 * noise * noise * (1 - backward / forward))
+        return
+    if model.n * weight < 0.2 * total:  # births and deaths renew atoms this light
         return
     step, log_ratio = noise / np.sqrt(0.2 + model.n * weight / total), 0.0
     if kind < 2.0:
-        atom += step * np.hypot(model.se[pick(rng, model.se.size)], scale)
+        atom += step * np.sqrt(model.se[pick(rng, model.se.size)] ** 2 + scale * scale)
     elif kind < 2.5 and scale > 0.0:
-        scale *= np.exp(step * log_uniform(rng, 0.5, 5.0))
+        scale *= exp(step * log_uniform(rng, 0.5, 5.0))
     elif kind >= 2.5:
         scale = draw_scale(model.base, rng)
-        log_ratio = np.log(scale_density(model.base, state.scale[k]) / scale_density(model.base, scale))
+        log_ratio = log(scale_density(model.base, state.scale[k]) / scale_density(model.base, scale))
     state.trial[k] = 0.0
     add_atom(state, weight, atom, scale)
     decide(model, state, rng, log_ratio)
@@ -68,8 +72,8 @@ def birth_or_death(model: Model, state: State, rng: np.random.Generator) -> None
 def _log_birth_ratio(model: Model, size: int, share: float, atom: float, scale: float) -> float:
     gap = _find(model.edges, atom)
     location = (model.edge_cdf[gap + 1] - model.edge_cdf[gap]) / (model.edges[gap + 1] - model.edges[gap])
-    weight = (1.0 - share) / -np.log(model.least_weight)
-    return -np.log(size * weight * location * scale_density(model.base, scale))
+    weight = (1.0 - share) / -log(model.least_weight)
+    return -log(size * weight * location * scale_density(model.base, scale))
 
 
 @helper
@@ -83,71 +87,80 @@ def _find(edges: np.ndarray, value: float) -> int:
 
 @helper
 def split_or_merge(model: Model, state: State, rng: np.random.Generator) -> None:
-    """Turn one atom into two within `reach` of each other, or the reverse.
-
-    Weight and mean are kept, and so is the variance unless the single atom is a point.
-    """
-    begin(state)
-    reach = 4.0 * draw_scale(model.base, rng)
-    if reach == 0.0:
-        reach = model.se[pick(rng, model.se.size)] * log_uniform(rng, 0.2, 6.0)
-    k = pick(rng, state.tally[0].atoms)
+    """Turn one atom into two, or the reverse, keeping weight and mean, and variance unless the one is a point."""
+    total, k = begin(state), pick(rng, state.tally[0].atoms)
+    se = model.se[pick(rng, model.se.size)]
     if rng.random() < 0.5:
-        _split(model, state, rng, k, reach)
-    else:
-        _merge(model, state, rng, k, reach)
+        _split(model, state, rng, k, se, model.n / total)
+    elif state.tally[0].atoms > 1:
+        _merge(model, state, rng, k, se, model.n / total)
 
 
 @helper
-def _split(model: Model, state: State, rng: np.random.Generator, k: int, reach: float) -> None:
+def _split(model: Model, state: State, rng: np.random.Generator, k: int, se: float, units: float) -> None:
     weight, atom, scale = state.weight[k], state.atom[k], state.scale[k]
-    share = rng.random() if rng.random() < 0.6 else log_uniform(rng, model.least_weight, 1.0)
-    gap, first, second = reach * (2.0 * rng.random() - 1.0), 0.0, 0.0
+    share = rng.random() if rng.random() < _EVEN_SPLITS else log_uniform(rng, model.least_weight, 1.0)
+    reach = _reach(se, units * weight, share, scale * scale)
+    gap, first, second = reach * rng.standard_normal(), 0.0, 0.0
     if scale > 0.0 and rng.random() < _INTO_POINTS:
         gap = np.sign(gap) * scale / np.sqrt(share * (1.0 - share))
     elif scale > 0.0:
-        first = 0.0 if rng.random() < _POINT_CHILD else scale * np.exp(_LOG_SCALE_STEP * rng.standard_normal())
+        first = 0.0 if rng.random() < _POINT_CHILD else scale * exp(_LOG_SCALE_STEP * rng.standard_normal())
         variance = (scale * scale - share * first * first) / (1.0 - share) - share * gap * gap
         if variance <= 0.0:
             return
         second = np.sqrt(variance)
-    if abs(gap) < reach:
-        state.trial[k] = 0.0
-        add_atom(state, weight * share, atom + (1.0 - share) * gap, first)
-        add_atom(state, weight * (1.0 - share), atom - share * gap, second)
-        size = state.tally[0].atoms
-        choices = size / ((size + 1) * _count_neighbours(state, size, reach))
-        decide(model, state, rng, np.log(choices * _split_ratio(model, reach, share, gap, scale, first, second)))
+    size = state.tally[0].atoms
+    state.trial[k] = 0.0
+    add_atom(state, weight * share, atom + (1.0 - share) * gap, first)
+    add_atom(state, weight * (1.0 - share), atom - share * gap, second)
+    total = _affinities(state, size, se, units)
+    choices = size / (size + 1) * state.affinity[size + 1] / total
+    decide(model, state, rng, np.log(choices * _split_ratio(model, reach, share, gap, scale, first, second)))
 
 
 @helper
-def _merge(model: Model, state: State, rng: np.random.Generator, k: int, reach: float) -> None:
-    size, neighbours = state.tally[0].atoms, _count_neighbours(state, k, reach)
-    if neighbours == 0:
-        return
-    other, skip = -1, pick(rng, neighbours)
-    while skip >= 0:
+def _merge(model: Model, state: State, rng: np.random.Generator, k: int, se: float, units: float) -> None:
+    size, total = state.tally[0].atoms, _affinities(state, k, se, units)
+    other, left = 0, rng.random() * total - state.affinity[0]
+    while left >= 0.0 and other + 1 < size:
         other += 1
-        skip -= other != k and abs(state.atom[other] - state.atom[k]) < reach
+        left -= state.affinity[other]
     weight, gap = state.weight[k] + state.weight[other], state.atom[k] - state.atom[other]
     share, first, second = state.weight[k] / weight, state.scale[k], state.scale[other]
-    if first > 0.0 and second == 0.0:
+    if other == k or (first > 0.0 and second == 0.0):
         return
     scale = np.sqrt(share * first * first + (1.0 - share) * (second * second + share * gap * gap))
     if second == 0.0 and rng.random() >= model.base.wide_share:
         scale = 0.0
+    reach = _reach(se, units * weight, share, scale * scale)
+    if abs(gap) > _FARTHEST * reach and (scale == 0.0 or second > 0.0):  # no split would undo it
+        return
     state.trial[k] = state.trial[other] = 0.0
     add_atom(state, weight, state.atom[other] + share * gap, scale)
-    choices = (size - 1) / (size * neighbours)
+    choices = (size - 1) / size * state.affinity[other] / total
     decide(model, state, rng, -np.log(choices * _split_ratio(model, reach, share, gap, scale, first, second)))
 
 
 @helper
-def _count_neighbours(state: State, k: int, reach: float) -> int:
-    count = -1
+def _reach(se: float, units: float, share: float, variance: float) -> float:
+    """The gap at which `units` would begin to tell a pair of atoms from one."""
+    return np.sqrt(se * se / (0.15 + 0.5 * share * (1.0 - share) * np.sqrt(units)) + variance)
+
+
+@helper
+def _affinities(state: State, k: int, se: float, units: float) -> float:
+    """Set the odds with which atom k chooses each other atom to merge with, and return their sum."""
+    total = 0.0
     for other in range(state.tally[0].slots):
-        count += state.trial[other] > 0.0 and abs(state.atom[other] - state.atom[k]) < reach
-    return count
+        weight = state.trial[k] + state.trial[other]
+        variance = 0.5 * (state.scale[k] ** 2 + state.scale[other] ** 2)
+        reach = _reach(se, units * weight, state.trial[k] / weight, variance)
+        closeness = 1.0 / (1.0 + 0.25 * ((state.atom[other] - state.atom[k]) / reach) ** 2)
+        odds = closeness * closeness * closeness / reach if other != k and state.trial[other] > 0.0 else 0.0
+        state.affinity[other] = odds
+        total += odds
+    return total
 
 
 @helper
@@ -155,13 +168,16 @@ def _split_ratio(
     model: Model, reach: float, share: float, gap: float, scale: float, first: float, second: float
 ) -> float:
     """The Jacobian of a split, times the chance of the merge that undoes it, over the density of its draws."""
-    ratio = 1.0 / (share * (1.0 - share) * (0.6 - 0.4 / (share * np.log(model.least_weight))))
+    share_density = _EVEN_SPLITS - (1.0 - _EVEN_SPLITS) / (share * log(model.least_weight))
+    ratio = 1.0 / (share * (1.0 - share) * share_density)
     if scale == 0.0:
-        return ratio * 2.0 * reach * (1.0 - model.base.wide_share)
+        return ratio * (1.0 - model.base.wide_share) / _normal_density(gap, reach)
     if second == 0.0:
         return ratio * 2.0 * abs(gap) * model.base.wide_share / _INTO_POINTS
-    child = _POINT_CHILD
-    if first > 0.0:
-        deviation = np.log(first / scale) / _LOG_SCALE_STEP
-        child = (1.0 - _POINT_CHILD) * np.exp(-0.5 * deviation * deviation) / (_LOG_SCALE_STEP * ROOT_2PI)
-    return ratio * 2.0 * reach * (scale / second) ** 2 / ((1.0 - share) * (1.0 - _INTO_POINTS) * child)
+    child = (1.0 - _POINT_CHILD) * _normal_density(log(first / scale), _LOG_SCALE_STEP) if first > 0.0 else _POINT_CHILD
+    return ratio * (scale / second) ** 2 / ((1.0 - share) * (1.0 - _INTO_POINTS) * child * _normal_density(gap, reach))
+
+
+@helper
+def _normal_density(x: float, sd: float) -> float:
+    return exp(-0.5 * (x / sd) ** 2) / (sd * ROOT_2PI)

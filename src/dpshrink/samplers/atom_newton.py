@@ -1,8 +1,8 @@
 """The atom sampler's joint move: redraw a block of neighbouring atoms from a local normal approximation.
 
 With much data, overlapping atoms can only move together, along a narrow ridge. For coordinates u with
-gradient g and Gauss-Newton curvature A, the proposal is N(u + (1 + ρ) A⁻¹g, (1 − ρ²) A⁻¹). A ridge in A
-bounds the step where the data say little. ρ > 0 overshoots the mode, so that successive errors cancel.
+gradient g and Gauss-Newton curvature A, the proposal is N(u + A⁻¹g, A⁻¹). A ridge in A bounds the step
+where the data say little. The coordinates are the relative change in w, in which f is linear, θ and log τ.
 """
 
 import numpy as np
@@ -12,7 +12,6 @@ from dpshrink.samplers.atom_moves import pick
 from dpshrink.samplers.atom_state import SPARE, Model, State, accept, add_atom, begin, evaluate
 from dpshrink.samplers.base_measure import log_uniform
 
-_OVERSHOOT = 0.6
 _GRADIENT, _STEP, _RIDGE = range(3)  # rows of state.vectors
 
 
@@ -21,8 +20,8 @@ def newton(model: Model, state: State, rng: np.random.Generator) -> None:
     total, tally = begin(state), state.tally[0]
     # These choices do not depend on the state, so the reverse move can make the same ones.
     node, most = pick(rng, model.z.size), SPARE - pick(rng, SPARE - 2)
-    least = log_uniform(rng, 0.5, 1.0 + 0.2 * np.sqrt(model.n)) / model.n
-    stride = log_uniform(rng, 0.5, 3.0)
+    least = log_uniform(rng, 1.5, 2.0 + 0.2 * np.sqrt(model.n)) / model.n
+    stride = log_uniform(rng, 0.7, 3.0)
     chosen, again = state.block[0], state.block[1]
     size = _choose(state, model.z[node], least * total, most, chosen)
     if size == 0:
@@ -34,7 +33,11 @@ def newton(model: Model, state: State, rng: np.random.Generator) -> None:
 
     step, at = state.vectors[_STEP], 0
     for k in chosen[:size]:
-        weight, scale = state.weight[k] * np.exp(step[at]), state.scale[k]
+        weight, scale = state.weight[k] * (1.0 + step[at]), state.scale[k]
+        if weight <= 0.0:
+            return
+        log_forward += np.log1p(step[at])  # from w to log w
+        step[at] /= 1.0 + step[at]  # the way back is relative to the new weight
         add_atom(state, weight, state.atom[k] + step[at + 1], scale * np.exp(step[at + 2]) if scale > 0.0 else 0.0)
         state.trial[k], total, at = 0.0, total + weight - state.weight[k], at + 2 + (scale > 0.0)
     if _choose(state, model.z[node], least * total, most, again) != size:
@@ -87,7 +90,7 @@ def _approximate(
             by_scale[m] = share * precision * variance * (precision * (model.z[m] - atom) ** 2 - 1.0)
         # A step s bends f by about w s², which n w units notice once s > (n w)^(-1/4).
         stiffness = np.sqrt(1.0 + model.n * weight / total) / (stride * stride)
-        ridge[at], ridge[at + 1], ridge[at + 2] = stiffness, stiffness / (se * se + variance), stiffness
+        ridge[at], ridge[at + 1], ridge[at + 2] = 0.5 + 0.4 * stiffness, stiffness / (se * se + variance), stiffness
         at += 2 + (variance > 0.0)
 
     factor, gradient = state.curvature, state.vectors[_GRADIENT]
@@ -102,11 +105,11 @@ def _approximate(
 
 @helper
 def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
-    """Solve Lᵀ step = (1 + ρ) L⁻¹g + noise. Return the step's log density, up to a constant."""
+    """Solve Lᵀ step = L⁻¹g + noise. Return the step's log density, up to a constant."""
     factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
     for i in range(dimension - 1, -1, -1):
         noise = rng.standard_normal()
-        rest = (1.0 + _OVERSHOOT) * state.vectors[_GRADIENT, i] + np.sqrt(1.0 - _OVERSHOOT**2) * noise
+        rest = state.vectors[_GRADIENT, i] + noise
         for j in range(i + 1, dimension):
             rest -= factor[j, i] * step[j]
         step[i] = rest / factor[i, i]
@@ -118,10 +121,10 @@ def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
 def _log_step_back(state: State, dimension: int) -> float:
     factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
     for i in range(dimension):
-        miss = (1.0 + _OVERSHOOT) * state.vectors[_GRADIENT, i]
+        miss = state.vectors[_GRADIENT, i]
         for j in range(i, dimension):
             miss += factor[j, i] * step[j]
-        log_density += np.log(factor[i, i]) - 0.5 * miss * miss / (1.0 - _OVERSHOOT**2)
+        log_density += np.log(factor[i, i]) - 0.5 * miss * miss
     return log_density
 
 

@@ -14,7 +14,7 @@ from dpshrink.numerics.jit import Floats, Ints, helper
 from dpshrink.numerics.vectormath import exp, log
 from dpshrink.samplers.base_measure import BaseMeasure, location_shape, scale_density
 
-SPARE = 12  # slots, and so the most atoms that one move replaces
+SPARE = 7  # slots, and so the most atoms that one move replaces
 TALLY = np.dtype([("atoms", np.int64), ("slots", np.int64), ("log_likelihood", float), ("work", float)], align=True)
 
 
@@ -37,6 +37,7 @@ class State(NamedTuple):
     trial: Floats
     atom: Floats
     scale: Floats
+    affinity: Floats  # scratch space of merges
     column: Floats  # each atom's likelihood at each node
     density: Floats  # Σ weight × column
     trial_density: Floats
@@ -67,7 +68,7 @@ def add_atom(state: State, weight: float, atom: float, scale: float) -> None:
 @helper
 def decide(model: Model, state: State, rng: np.random.Generator, log_proposal_ratio: float) -> None:
     log_prior, log_likelihood = evaluate(model, state)
-    if np.log(rng.random()) < log_prior + log_likelihood - state.tally[0].log_likelihood + log_proposal_ratio:
+    if log(1.0 - rng.random()) < log_prior + log_likelihood - state.tally[0].log_likelihood + log_proposal_ratio:
         accept(state, log_likelihood)
 
 
@@ -99,8 +100,8 @@ def evaluate(model: Model, state: State) -> tuple[float, float]:
         lost += source[m] < 1e-6 * state.density[m]
     if lost:  # the subtraction cancelled too many digits
         _mix(state, state.trial, tally.slots, state.trial_density)
-    log_prior = np.log(ratio) + model.log_v[size] - model.log_v[tally.atoms]
-    return log_prior, _log_likelihood(model, state, state.trial_density) - model.n * np.log(total)
+    log_prior = log(ratio) + model.log_v[size] - model.log_v[tally.atoms]
+    return log_prior, _log_likelihood(model, state, state.trial_density) - model.n * log(total)
 
 
 @helper

@@ -8,7 +8,7 @@ from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.moments import moments
 from dpshrink.samplers.atom_moves import birth_or_death, split_or_merge, walk
 from dpshrink.samplers.atom_newton import newton
-from dpshrink.samplers.atom_state import SPARE, TALLY, Model, State, fill_column, refresh
+from dpshrink.samplers.atom_state import SPARE, TALLY, Model, State, begin, fill_column, refresh
 from dpshrink.samplers.base_measure import BaseMeasure
 from dpshrink.samplers.concentration import Alpha, Concentration, alpha_ceiling
 from dpshrink.samplers.convergence import WORK_PER_CALL, Batch
@@ -22,16 +22,15 @@ class AtomTarget:
 
     def __init__(self, nodes: Nodes, base: BaseMeasure, alpha: Alpha) -> None:
         self.nodes, self.base, self.n = nodes, base, round(nodes.weight.sum())
-        # Atoms lighter than this would draw 0.1% of the units that start a cluster of their own.
+        # Atoms lighter than this would draw at most 0.5% of the units that start a cluster of their own.
         self.least_weight = 0.1 / alpha_ceiling(alpha, self.n)
         self.concentration = Concentration.of_atoms(alpha, self.n, self.least_weight)
         self._log_v = np.empty(0)
         padding = (0, -nodes.z.size % _LANES)
         z, se = np.pad(nodes.z, padding, "wrap"), np.pad(nodes.se, padding, "wrap")
         offset = 0.5 * ((z - z.clip(base.lower, base.upper)) / se) ** 2
-        self._model = Model(
-            z, se, np.pad(nodes.weight, padding), offset, 0.0, self.least_weight, self._log_v, base, *self._histogram()
-        )
+        z, se, count, offset = _aligned(np.array([z, se, np.pad(nodes.weight, padding), offset]))
+        self._model = Model(z, se, count, offset, self.n + 0.0, self.least_weight, self._log_v, base, *self._histogram())
 
     def model(self, capacity: int, heat: float) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to the power `heat`."""
@@ -40,15 +39,16 @@ class AtomTarget:
             sizes = np.arange(log_v.size, log_v.size + 32)
             more = self.concentration.log_v(sizes) + sizes * np.log(self.base.location_peak())
             self._log_v = log_v = np.concatenate([log_v, more])
-        return self._model._replace(count=heat * self._model.count, n=heat * self.n, log_v=log_v)
+        model = self._model._replace(log_v=log_v)
+        return model if heat == 1 else model._replace(count=heat * model.count, n=heat * model.n)
 
     def _histogram(self) -> tuple[Floats, Floats]:
-        """Bins about one se wide around the nodes. Half the mass is shared equally, and half follows H."""
+        """Bins about one se wide around the nodes. Most of the mass is shared equally, and the rest follows H."""
         (z, se, _), base = self.nodes, self.base
         width = se.min() * 2 ** np.round(np.log2(se / se.min()))
         lattice = (np.round((z.clip(base.lower, base.upper) - z[0]) / width) + np.array([[-1], [0], [1]])) * width
         edges = np.unique(np.append((z[0] + lattice).clip(base.lower, base.upper), [base.lower, base.upper]))
-        return edges, (base.location_cdf(edges) + np.linspace(0, 1, edges.size)) / 2
+        return edges, 0.2 * base.location_cdf(edges) + np.linspace(0, 0.8, edges.size)
 
 
 class AtomChain:
@@ -56,13 +56,14 @@ class AtomChain:
 
     def __init__(self, target: AtomTarget, size: int, rng: np.random.Generator) -> None:
         self._target, self._rng, nodes = target, rng, target.nodes
-        self._state = _empty_state(size + 2 * SPARE, target.model(0, 1.0).z.size)
+        self._padded = target.model(0, 1.0)
+        self._state = _empty_state(32, self._padded.z.size)
         self._state.tally["atoms"] = size
         self._state.weight[:size] = 1.0
         self._state.atom[:size] = rng.choice(nodes.z, size).clip(target.base.lower, target.base.upper)
         self._state.scale[:size] = target.base.most_scale if target.base.wide_share else 0.0
-        self.importance = nodes.weight / nodes.se**2
-        self.first_batch = int(np.clip(2 ** np.floor(np.log2(16_384 / nodes.z.size)), 32, 128))
+        self.importance = self._padded.count / self._padded.se**2
+        self.first_batch = int(np.clip(2 ** np.floor(np.log2(32_768 / self._padded.z.size)), 32, 512))
 
     @property
     def is_full(self) -> bool:
@@ -71,12 +72,12 @@ class AtomChain:
     def warm_up(self, stop: list[bool]) -> float:
         """Let the data in by degrees. Faced with all of them at once, a chain freezes where it starts."""
         for heat in 0.5 ** np.arange(max(0, np.log2(self._target.n / 100)) // 1, 0, -1):
-            self._advance(self.first_batch // 4, 1, heat, stop)
-        self._advance(self.first_batch, 1, 1.0, stop)
+            self._advance(32, 1, heat, stop)
+        self._advance(max(32, self.first_batch // 4), 1, 1.0, stop)
         return self._take_work()
 
     def run(self, sweeps: int, draws: int, stop: list[bool]) -> Batch:
-        kept, nodes = self._advance(sweeps, draws, 1.0, stop), self._target.nodes
+        kept, nodes = self._advance(sweeps, draws, 1.0, stop), self._padded
         return Batch(kept, moments(kept, nodes.z, nodes.se), self._take_work() + kept.atoms.size * nodes.z.size)
 
     def _take_work(self) -> float:
@@ -105,13 +106,21 @@ class AtomChain:
             new.weight[:size], new.atom[:size], new.scale[:size] = old.weight[:size], old.atom[:size], old.scale[:size]
 
 
+def _aligned(values: Floats) -> Floats:
+    """A copy that starts on a cache line, so that no vector load straddles two."""
+    buffer = np.empty(values.size + 8)
+    copy = buffer[-buffer.ctypes.data % 64 // 8 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
 def _empty_state(capacity: int, nodes: int) -> State:
-    weight, trial, atom, scale = np.zeros((4, capacity))
-    column, (density, trial_density) = np.zeros((capacity, nodes)), np.zeros((2, nodes))
+    weight, trial, atom, scale, affinity = np.zeros((5, capacity))
+    column, (density, trial_density) = _aligned(np.zeros((capacity, nodes))), _aligned(np.zeros((2, nodes)))
     dimension = 3 * SPARE + 3
-    newton_scratch = np.zeros((dimension, nodes)), np.zeros((dimension, dimension)), np.zeros((3, dimension))
+    newton_scratch = _aligned(np.zeros((dimension, nodes))), np.zeros((dimension, dimension)), np.zeros((3, dimension))
     tally, block = np.zeros(1, TALLY), np.zeros((2, SPARE + 1), np.int64)
-    return State(tally, weight, trial, atom, scale, column, density, trial_density, block, *newton_scratch)
+    return State(tally, weight, trial, atom, scale, affinity, column, density, trial_density, block, *newton_scratch)
 
 
 @kernel
@@ -134,16 +143,19 @@ def _run(
     deadline = tally.work + WORK_PER_CALL
     while done < sweeps and tally.work < deadline and starts[kept] + capacity <= record.shape[1]:
         newton(model, state, rng)
-        for _ in range(3):
+        for move in range(4):
             walk(model, state, rng)
             birth_or_death(model, state, rng)
-            split_or_merge(model, state, rng)
-        refresh(model, state)
+            if move % 2:
+                split_or_merge(model, state, rng)
+        if done % 8 == 0:
+            refresh(model, state)
         done += 1
         if done % thin == 0:
+            total = begin(state)
             for k in range(tally.atoms):
                 at = starts[kept] + k
-                record[0, at], record[1, at], record[2, at] = state.atom[k], state.weight[k], state.scale[k]
+                record[0, at], record[1, at], record[2, at] = state.atom[k], state.weight[k] / total, state.scale[k]
             starts[kept + 1] = starts[kept] + tally.atoms
             kept += 1
         if growing and tally.atoms + 2 * SPARE > capacity:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.numerics.jit import helper
+from dpshrink.numerics.vectormath import exp, log
 
 
 class BaseMeasure(NamedTuple):
@@ -43,7 +44,7 @@ def scale_density(base: BaseMeasure, scale: float) -> float:
     if scale == 0.0:
         return 1.0 - base.wide_share
     inside = base.least_scale <= scale <= base.most_scale
-    return inside * base.wide_share / np.log(base.most_scale / base.least_scale)
+    return inside * base.wide_share / log(base.most_scale / base.least_scale)
 
 
 @helper
@@ -55,4 +56,4 @@ def draw_scale(base: BaseMeasure, rng: np.random.Generator) -> float:
 
 @helper
 def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
-    return least * np.exp(rng.random() * np.log(most / least))
+    return least * exp(rng.random() * log(most / least))

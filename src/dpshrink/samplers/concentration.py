@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpshrink.data import check_positive
-from dpshrink.numerics.jit import Floats, Ints
+from dpshrink.numerics.jit import Floats, Ints, kernel
+from dpshrink.numerics.vectormath import exp
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def check_alpha(alpha: object) -> Alpha:
 
 def alpha_ceiling(alpha: Alpha, n: int) -> float:
     """A value that α does not reach, whatever n units say."""
-    return max(100.0 * n, 20 * (alpha.scale * (alpha.shape + 1) if isinstance(alpha, GammaPrior) else alpha))
+    return max(20.0 * n, 1000.0, 20 * (alpha.scale * (alpha.shape + 1) if isinstance(alpha, GammaPrior) else alpha))
 
 
 class Concentration:
@@ -43,7 +44,7 @@ class Concentration:
 
     def __init__(self, alpha: Alpha, n: int, log_factor: Callable[[Floats], Floats]) -> None:
         if isinstance(alpha, GammaPrior):
-            step = min(0.02, 0.5 / math.sqrt(alpha.shape))
+            step = min(0.025, 0.5 / math.sqrt(alpha.shape))
             least = 1e-8 * min(1.0, alpha.scale)
             self.log_alpha = np.arange(math.log(least), math.log(alpha_ceiling(alpha, n)), step)
             log_prior = alpha.shape * self.log_alpha - np.exp(self.log_alpha) / alpha.scale + math.log(step)
@@ -68,7 +69,7 @@ class Concentration:
 
     def log_v(self, counts: Ints) -> Floats:
         """log V(K) = log ∫ p(α) α^K c(α) dα, for each K in `counts`."""
-        return _log_sum_exp(self._log_mass + np.outer(counts, self.log_alpha), axis=1)
+        return _log_sums(self._log_mass, self.log_alpha, counts.astype(float))
 
     def sample(self, counts: Ints, rng: np.random.Generator) -> Floats:
         """Draw α given each K in `counts`."""
@@ -84,14 +85,26 @@ class Concentration:
         """Maximise the marginal likelihood, L(α) ∝ E[α^K c(α) / V(K) | data], from posterior draws of K."""
         values, repeats = np.unique(counts, return_counts=True)
         log_alpha = np.arange(math.log(least), math.log(most), 0.005)
-        terms = (np.log(repeats) - self.log_v(values))[:, None] + np.outer(values, log_alpha)
-        return math.exp(log_alpha[np.argmax(_log_sum_exp(terms, axis=0) + self._log_factor(np.exp(log_alpha)))])
+        log_sums = _log_sums(np.log(repeats) - self.log_v(values), values.astype(float), log_alpha)
+        return math.exp(log_alpha[np.argmax(log_sums + self._log_factor(np.exp(log_alpha)))])
 
 
 def _log_gamma(values: Floats) -> Floats:
     return np.fromiter(map(math.lgamma, values.tolist()), float)
 
 
-def _log_sum_exp(terms: Floats, axis: int) -> Floats:
-    peak = terms.max(axis=axis, keepdims=True)
-    return np.log(np.exp(np.maximum(terms - peak, -100.0)).sum(axis=axis)) + peak.squeeze(axis)
+def _log_sums(intercepts: Floats, slopes: Floats, at: Floats) -> Floats:
+    """log Σ_j exp(intercepts[j] + slopes[j] x), for each x in `at`."""
+    terms = intercepts + np.outer(at, slopes)
+    result = terms.max(axis=1)
+    _add_log_sums(terms, result)
+    return result
+
+
+@kernel
+def _add_log_sums(terms: Floats, peaks: Floats) -> None:
+    for row in range(peaks.size):
+        total = 0.0
+        for j in range(terms.shape[1]):
+            total += exp(terms[row, j] - peaks[row])
+        peaks[row] += np.log(total)

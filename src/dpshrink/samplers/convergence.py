@@ -14,6 +14,8 @@ WORK_UNIT = 1e9  # chains count arithmetic steps; this many take about a second 
 WORK_PER_CALL = 0.05 * WORK_UNIT
 _FIRST_CHECK = 4  # batches per chain
 _MOST_BATCHES = 9
+# On large data, chains that have converged go on towards this error for about as long as reading the data takes.
+_SMALL_ERROR, _SPARE_WORK_PER_UNIT = 0.2, 2000.0
 _MOST_ATOMS = 2_000_000  # kept in all draws together
 
 
@@ -72,7 +74,11 @@ def diagnose(batches: list[list[Batch]], importance: Floats, tolerance: float | 
 
 
 def run_until_converged(
-    chains: Sequence[Chain], tolerance: float | None, max_work: float, give_up: Callable[[Draws], bool] | None = None
+    chains: Sequence[Chain],
+    n: int,
+    tolerance: float | None,
+    max_work: float,
+    give_up: Callable[[Draws], bool] | None = None,
 ) -> tuple[list[Batch], dict[str, Any]] | None:
     """Return the kept batches and their diagnostics, or None if `give_up` objects to a batch's draws.
 
@@ -82,7 +88,10 @@ def run_until_converged(
     with ThreadPoolExecutor(min(thread_count(), len(chains))) as pool:
         try:
             work = sum(pool.map(lambda chain: chain.warm_up(stop), chains))
-            sweeps = draws = chains[0].first_batch
+            # Short first batches would only save time on a loose `tolerance`.
+            sweeps = chains[0].first_batch if tolerance is None else max(32, chains[0].first_batch // 4)
+            draws = min(sweeps, 128)
+            spare_work = 0.0 if tolerance else min(_SPARE_WORK_PER_UNIT * n, 2 * WORK_UNIT)
             rounds: list[list[Batch]] = []
             while True:
                 rounds.append(list(pool.map(lambda chain, s=sweeps, d=draws: chain.run(s, d, stop), chains)))  # type: ignore[misc]
@@ -94,7 +103,7 @@ def run_until_converged(
                     continue
                 by_chain = [list(batches) for batches in zip(*rounds, strict=True)]
                 report = diagnose(by_chain, chains[0].importance, tolerance)
-                if report["converged"] or spent:
+                if spent or (report["converged"] and (report["mc_error"] <= _SMALL_ERROR or work > spare_work)):
                     break
                 if len(rounds) > _MOST_BATCHES:
                     atoms = sum(batch.draws.atoms.size for batches in rounds for batch in batches)

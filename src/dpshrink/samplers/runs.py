@@ -46,7 +46,7 @@ def run_atoms(
     target = AtomTarget(nodes, base, alpha)
     chains = [AtomChain(target, 2**index, rng) for index, rng in enumerate(effort.rng.spawn(CHAINS))]
     most_atoms = most_alpha * -np.log(target.least_weight)
-    result = run_until_converged(chains, effort.tolerance, effort.max_work, lambda kept: kept.sizes.mean() > most_atoms)
+    result = run_until_converged(chains, target.n, effort.tolerance, effort.max_work, lambda kept: kept.sizes.mean() > most_atoms)
     if result is None:
         return None
     batches, report = result
@@ -62,7 +62,7 @@ def run_atoms(
 def run_gibbs(data: Data, support: Support, alpha: Alpha, effort: Effort) -> Run:
     """Run several Gibbs chains until they converge."""
     chains = [GibbsChain(data.z, data.se, support, alpha, rng) for rng in effort.rng.spawn(CHAINS)]
-    result = run_until_converged(chains, effort.tolerance, effort.max_work)
+    result = run_until_converged(chains, data.z.size, effort.tolerance, effort.max_work)
     assert result is not None
     batches, report = result
     report = with_advice(report, data.support_diagnostics(support), "max_work")
