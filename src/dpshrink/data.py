@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from dpshrink.numerics.jit import Floats
 
-MAX_UNITS = 50_000_000
+STATUSES = ("ok", "missing", "exact", "prior_only")
+MAX_UNITS = 30_000_000
 _LARGEST = 1e60  # beyond this, and below its inverse, squares of ratios leave the range of a float
 _RESOLUTION = 1e-12  # a standard error below this share of its estimate is rounding noise
 
@@ -61,6 +62,10 @@ class Data:
     @cached_property
     def se(self) -> Floats:
         return self.all_se if self.used.all() else self.all_se[self.used]
+
+    def status_codes(self) -> np.ndarray:
+        """Each unit's position in `STATUSES`."""
+        return (self.missing + 2 * self.exact + 3 * self.uninformative).astype(np.int8)
 
     def support(self, given: ArrayLike | None) -> Support:
         """Check a `given` support, or else follow the data: every estimate ± 3 se.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import Data, check_count, check_data
+from dpshrink.data import STATUSES, Data, check_count, check_data
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.mixture import Draws, Mixture
 from dpshrink.posterior import Posterior
@@ -15,7 +15,6 @@ from dpshrink.posterior import Posterior
 if TYPE_CHECKING:
     import pandas as pd
 
-STATUSES = ("ok", "missing", "exact", "prior_only")
 MAX_SAMPLED_VALUES = 1_000_000_000
 
 
@@ -78,13 +77,16 @@ class Fit:
     @property
     def status(self) -> np.ndarray:
         """(n,) how each unit was treated: ok, missing, exact (se 0) or prior_only (se inf)."""
-        data = self.data
-        return np.array(STATUSES, dtype=object)[data.missing + 2 * data.exact + 3 * data.uninformative]
+        return np.array(STATUSES, dtype=object)[self.data.status_codes()]
 
-    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and upper ends of each unit's equal-tailed credible interval."""
+    def interval(self, level: float = 0.95, *, units: ArrayLike | None = None) -> tuple[Floats, Floats]:
+        """The lower and upper ends of each unit's equal-tailed credible interval, or of those at positions `units`."""
         _check_probability("level", level)
-        lower, upper = self._posterior.quantiles(np.array([1 - level, 1 + level]) / 2)
+        posterior = self._posterior
+        if units is not None:
+            at = np.atleast_1d(units)
+            posterior = Posterior(Data(self.data.all_z[at], self.data.all_se[at]), posterior.draws)
+        lower, upper = posterior.quantiles(np.array([1 - level, 1 + level]) / 2)
         return np.minimum(lower, upper), upper
 
     def prob_above(self, threshold: float = 0.0) -> Floats:

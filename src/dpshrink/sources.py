@@ -6,10 +6,9 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import cache
+from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
-
-import dpshrink
 
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
@@ -17,6 +16,12 @@ _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "
 def digest(text: str) -> str:
     """Return a short hash of `text`."""
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def home(module: str, name: str) -> str:
+    """The module to fingerprint for `from module import name`: one estimator's, and not the whole package's."""
+    homes = import_module("dpshrink")._HOMES  # an import statement would tie every fingerprint to every estimator
+    return f"dpshrink.{homes[name]}" if module == "dpshrink" and name in homes else module
 
 
 @cache
@@ -62,10 +67,10 @@ def _imports(node: ast.AST, package: str) -> Iterator[str]:
         parent = package.rsplit(".", node.level - 1)[0] if node.level else None
         module = ".".join(filter(None, [parent, node.module]))
         for alias in node.names:
-            if module == "dpshrink" and alias.name in dpshrink._HOMES:  # one estimator, not all of them
-                yield f"dpshrink.{dpshrink._HOMES[alias.name]}"
+            if _locate(f"{module}.{alias.name}"):
+                yield f"{module}.{alias.name}"
             else:
-                yield f"{module}.{alias.name}" if _locate(f"{module}.{alias.name}") else module
+                yield home(module, alias.name)
     else:
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.expr):

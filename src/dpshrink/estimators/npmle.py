@@ -10,7 +10,7 @@ from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
 from dpshrink.fit import Fit
 from dpshrink.numerics.compress import compress
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws, Mixture
+from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.vectormath import ROOT_2PI
 
 MAX_GRID = 100_000
@@ -57,7 +57,9 @@ def fit_npmle(
             prior, suspects, rounds_left = solve_conic(full, domain), domain.grid, 0
         else:
             nodes = domain.likelihood(*compress(data.z, data.se, width, degree))
-            prior, suspects, rounds = solve_sqp(nodes, domain, prior, tolerance / 10, rounds_left, _CHECK_WORK // data.z.size)
+            prior, suspects, rounds = solve_sqp(
+                nodes, domain, prior, tolerance / 10, rounds_left, _CHECK_WORK // data.z.size
+            )
             rounds_left -= rounds
         density = full.density(prior.atoms, prior.weights)
         gap = max(float(full.gradient(density, suspects).max()) - 1, 0.0)
@@ -86,7 +88,11 @@ def _domain(data: Data, bounds: tuple[float, float], grid: int | ArrayLike | Non
     points: Floats = np.empty(0)
     if np.ndim(grid) > 0:  # type: ignore[arg-type]
         points = np.unique(check_vector("grid", grid))
-        if not (0 < points.size <= MAX_GRID and np.isfinite(points).all() and bounds[0] <= points[0] <= points[-1] <= bounds[1]):
+        if not (
+            0 < points.size <= MAX_GRID
+            and np.isfinite(points).all()
+            and bounds[0] <= points[0] <= points[-1] <= bounds[1]
+        ):
             raise ValueError(f"grid must hold 1 to {MAX_GRID:,} finite points, all within the support")
     elif grid is not None:
         if (size := check_count("grid", grid, 2)) > MAX_GRID:

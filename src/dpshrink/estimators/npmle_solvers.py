@@ -36,7 +36,10 @@ class Domain(NamedTuple):
         """Allowed points about `step` se apart, `spread` on each side of every node, and the nodes' share near each."""
         width = step * nodes.se.min() * 2 ** np.floor(np.log2(nodes.se / nodes.se.min()))
         origin = float(np.clip(0.0, self.lower, self.upper))
-        points = origin + (np.round((self.nearest(nodes.z) - origin) / width) + np.arange(-spread, spread + 1)[:, None]) * width
+        points = (
+            origin
+            + (np.round((self.nearest(nodes.z) - origin) / width) + np.arange(-spread, spread + 1)[:, None]) * width
+        )
         unique, inverse = np.unique(self.nearest(points.ravel()), return_inverse=True)
         return unique, np.bincount(inverse, np.tile(nodes.share, len(points)))
 
@@ -51,7 +54,7 @@ def solve_sqp(
     scan = domain.grid if domain.grid.size else domain.lattice(nodes, _SCAN_STEP, 9)[0]
     atoms, weights = (start.atoms, start.weights) if start else domain.lattice(nodes, 1.5, 0)
     density = nodes.density(atoms, weights)
-    for rounds in range(1, max_rounds + 1):  # noqa: B007
+    for rounds in range(1, max_rounds + 1):
         heights = nodes.gradient(density, scan)
         peaks, tops = _peaks(nodes, density, scan, heights, refine=not domain.grid.size)
         if tops.max() <= 1 + tolerance and rounds > 1:
@@ -106,7 +109,9 @@ def _newton_step(nodes: Likelihood, atoms: Floats, weights: Floats, density: Flo
     upper = csc_matrix((curvature[columns, rows], rows, np.searchsorted(columns, np.arange(count + 1))), (count, count))
     bounds = csc_matrix((np.full(count, -1.0), np.arange(count), np.arange(count + 1)), (count, count))
     cones = [clarabel.NonnegativeConeT(count)]
-    solution = clarabel.DefaultSolver(upper, -slope * unit / size, bounds, weights / (unit * size), cones, _SETTINGS).solve()
+    solution = clarabel.DefaultSolver(
+        upper, -slope * unit / size, bounds, weights / (unit * size), cones, _SETTINGS
+    ).solve()
     target = weights + np.array(solution.x) * unit * size
     target[np.array(solution.s) < np.array(solution.z)] = 0.0  # the bound is active
     target = target.clip(0.0)

@@ -10,8 +10,7 @@ from dpshrink.samplers.base_measure import BaseMeasure
 from dpshrink.samplers.concentration import GammaPrior, check_alpha
 from dpshrink.samplers.runs import DEFAULT_MAX_WORK, check_effort, run_atoms
 
-SMOOTH_ALPHA = GammaPrior(shape=2, scale=0.5)
-TUNE = dict(lo=0.25, hi=0.5, spread=1e100)
+SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 6)  # mean 1/2, and no mass to speak of near 0
 
 
 def fit_smooth_dp(
@@ -20,7 +19,7 @@ def fit_smooth_dp(
     *,
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
-    point_share: float = 0.5,
+    point_share: float = 1 / 3,
     seed: int = 0,
     tolerance: float | None = None,
     max_work: float = DEFAULT_MAX_WORK,
@@ -32,7 +31,7 @@ def fit_smooth_dp(
     z, se : (n,) estimates, and their standard errors or one for all.
     support : the range of the centres θ. By default it follows the data.
     alpha : a prior on the concentration, or a fixed value.
-    point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`.
+    point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`: θ is then uniform.
     seed, tolerance, max_work : as for `fit_dp`.
     """
     data, effort = check_data(z, se), check_effort(tolerance, max_work, seed)
@@ -45,9 +44,15 @@ def fit_smooth_dp(
 
 
 def smooth_base(data: Data, support: Support, point_share: float) -> BaseMeasure:
-    """Let τ range from what the precise units can barely tell from 0, to what spans the support."""
-    least = TUNE["lo"] * float(np.quantile(data.se, 0.1, method="lower"))
-    most = max(TUNE["hi"] * (support[1] - support[0]), 2 * least)
+    """H in the data's own location and scale.
+
+    θ is Cauchy around the bulk, so that a far outlier does not make atoms in the bulk dear. τ runs from what
+    even the precise units can hardly tell from 0, to a normal that spans the support.
+    """
+    if point_share == 1:
+        return BaseMeasure(*support)
+    least = 0.4 * float(np.quantile(data.se, 0.1, method="lower"))
+    most = max((support[1] - support[0]) / 4, 2 * least)
     centre = float(np.median(data.z))
-    spread = TUNE["spread"] * max(float(np.quantile(np.abs(data.z - centre), 0.95, method="lower")), 2 * least)
+    spread = 1.5 * max(float(np.quantile(np.abs(data.z - centre), 0.95, method="lower")), 2.5 * least)
     return BaseMeasure(*support, centre, spread, 1.0 - point_share, least, most)

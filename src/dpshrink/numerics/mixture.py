@@ -29,19 +29,19 @@ class Mixture:
     def sd(self) -> float:
         return float(np.sqrt(np.sum(self.weights * ((self.atoms - self.mean) ** 2 + self.scales**2))))
 
-    def marginal_density(self, z: ArrayLike, se: float = 1.0) -> Floats:
+    def marginal_density(self, z: ArrayLike, se: ArrayLike = 1.0) -> Floats:
         """The density at `z` of a mean from this prior plus N(0, se²) noise."""
-        return self._evaluate(z, np.hypot(self.scales, se), cumulative=False)
+        return self._evaluate(z, se, cumulative=False)
 
-    def cdf(self, x: ArrayLike) -> Floats:
-        """P(μ ≤ x)."""
-        return self._evaluate(x, self.scales, cumulative=True)
+    def cdf(self, x: ArrayLike, se: ArrayLike = 0.0) -> Floats:
+        """P(μ ≤ x), or with `se` the same for μ plus N(0, se²) noise."""
+        return self._evaluate(x, se, cumulative=True).clip(0, 1)
 
-    def _evaluate(self, at: ArrayLike, scales: Floats, cumulative: bool) -> Floats:
-        points = np.array(at, dtype=float, order="C")
-        total = np.zeros(points.shape)
-        _add_components(self.weights, self.atoms, scales, cumulative, points.reshape(-1), total.reshape(-1))
-        return total
+    def _evaluate(self, at: ArrayLike, se: ArrayLike, cumulative: bool) -> Floats:
+        points, errors = np.array(np.broadcast_arrays(at, se), dtype=float, order="C")
+        total = np.zeros(points.size)
+        _add_components(self.weights, self.atoms, self.scales, cumulative, points.ravel(), errors.ravel(), total)
+        return total.reshape(points.shape)
 
     def __repr__(self) -> str:
         return f"Mixture({self.atoms.size} atoms, mean {self.mean:.4g}, sd {self.sd:.4g})"
@@ -103,15 +103,14 @@ class Draws:
 
 
 @kernel
-def _add_components(weights: Floats, atoms: Floats, scales: Floats, cumulative: bool, at: Floats, out: Floats) -> None:
+def _add_components(
+    weights: Floats, atoms: Floats, scales: Floats, cumulative: bool, at: Floats, se: Floats, out: Floats
+) -> None:
     for k in range(atoms.size):
-        weight, atom, scale = weights[k], atoms[k], scales[k]
-        if not cumulative:
-            for i in range(at.size):
-                out[i] += weight / (scale * ROOT_2PI) * exp(-0.5 * ((at[i] - atom) / scale) ** 2)
-        elif scale > 0:
-            for i in range(at.size):
-                out[i] += weight * normal_cdf((at[i] - atom) / scale)
-        else:
-            for i in range(at.size):
-                out[i] += weight * (at[i] >= atom)
+        weight, atom, variance = weights[k], atoms[k], scales[k] ** 2
+        for i in range(at.size):
+            sd = np.sqrt(variance + se[i] * se[i])
+            if cumulative:
+                out[i] += weight * (normal_cdf((at[i] - atom) / sd) if sd > 0 else 1.0 * (at[i] >= atom))
+            else:
+                out[i] += weight / (sd * ROOT_2PI) * exp(-0.5 * ((at[i] - atom) / sd) ** 2)

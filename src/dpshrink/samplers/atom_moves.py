@@ -65,7 +65,9 @@ def birth_or_death(model: Model, state: State, rng: np.random.Generator) -> None
     elif size > 1:
         k = pick(rng, size)
         state.trial[k] = 0.0
-        decide(model, state, rng, -_log_birth_ratio(model, size, state.weight[k] / total, state.atom[k], state.scale[k]))
+        decide(
+            model, state, rng, -_log_birth_ratio(model, size, state.weight[k] / total, state.atom[k], state.scale[k])
+        )
 
 
 @helper

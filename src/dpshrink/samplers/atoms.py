@@ -30,7 +30,9 @@ class AtomTarget:
         z, se = np.pad(nodes.z, padding, "wrap"), np.pad(nodes.se, padding, "wrap")
         offset = 0.5 * ((z - z.clip(base.lower, base.upper)) / se) ** 2
         z, se, count, offset = _aligned(np.array([z, se, np.pad(nodes.weight, padding), offset]))
-        self._model = Model(z, se, count, offset, self.n + 0.0, self.least_weight, self._log_v, base, *self._histogram())
+        self._model = Model(
+            z, se, count, offset, self.n + 0.0, self.least_weight, self._log_v, base, *self._histogram()
+        )
 
     def model(self, capacity: int, heat: float) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to the power `heat`."""
@@ -101,7 +103,9 @@ class AtomChain:
     def _make_room(self) -> None:
         old, size = self._state, self._state.tally["atoms"][0]
         if size + 2 * SPARE > old.weight.size and not self.is_full:
-            self._state = new = _empty_state(min(2 * old.weight.size, _MOST_CELLS // old.density.size), old.density.size)
+            self._state = new = _empty_state(
+                min(2 * old.weight.size, _MOST_CELLS // old.density.size), old.density.size
+            )
             new.tally[:] = old.tally
             new.weight[:size], new.atom[:size], new.scale[:size] = old.weight[:size], old.atom[:size], old.scale[:size]
 

@@ -1,5 +1,6 @@
 """Run chains in batches until the Monte Carlo error of the posterior means is small."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +9,8 @@ import numpy as np
 
 from dpshrink.numerics.jit import Floats, thread_count
 from dpshrink.numerics.mixture import Draws
+
+_log = logging.getLogger(__name__)
 
 CHAINS = 4
 WORK_UNIT = 1e9  # chains count arithmetic steps; this many take about a second on one current core
@@ -103,6 +106,7 @@ def run_until_converged(
                     continue
                 by_chain = [list(batches) for batches in zip(*rounds, strict=True)]
                 report = diagnose(by_chain, chains[0].importance, tolerance)
+                _log.info("Monte Carlo error %.3g, aiming at %.3g", report["mc_error"], report["mc_error_target"])
                 if spent or (report["converged"] and (report["mc_error"] <= _SMALL_ERROR or work > spare_work)):
                     break
                 if len(rounds) > _MOST_BATCHES:
@@ -130,5 +134,7 @@ def with_advice(report: dict[str, Any], support_report: dict[str, Any], option: 
     merged = report | support_report
     if not report["converged"]:
         error, target = report["mc_error"], report["mc_error_target"]
-        merged["warnings"].append(f"the Monte Carlo error is {error:.3g}, above its target {target:.3g}; raise `{option}`")
+        merged["warnings"].append(
+            f"the Monte Carlo error is {error:.3g}, above its target {target:.3g}; raise `{option}`"
+        )
     return merged

@@ -46,7 +46,9 @@ def run_atoms(
     target = AtomTarget(nodes, base, alpha)
     chains = [AtomChain(target, 2**index, rng) for index, rng in enumerate(effort.rng.spawn(CHAINS))]
     most_atoms = most_alpha * -np.log(target.least_weight)
-    result = run_until_converged(chains, target.n, effort.tolerance, effort.max_work, lambda kept: kept.sizes.mean() > most_atoms)
+    result = run_until_converged(
+        chains, target.n, effort.tolerance, effort.max_work, lambda kept: kept.sizes.mean() > most_atoms
+    )
     if result is None:
         return None
     batches, report = result

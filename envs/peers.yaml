@@ -1,0 +1,6 @@
+# The R packages that the `speed` target compares with: conda env create --prefix .peers --file envs/peers.yaml
+channels: [conda-forge, nodefaults]
+dependencies:
+  - r-base=4.4
+  - r-mixsqp=0.3_54
+  - r-nimble=1.4.1

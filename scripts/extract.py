@@ -1,0 +1,11 @@
+"""Write the rows of one cell, or of one replicate of it: extract.py PLAN PLAN_DIGEST OUTPUT CELL [REPLICATE]."""
+
+import sys
+from pathlib import Path
+
+from dpshrink.study.plan import Plan
+from dpshrink.study.summaries import collect, write_csv
+
+path, digest, output, cell, *replicate = sys.argv[1:]
+rows = collect(Plan.read(Path(path), digest), Path(path).parent, cell, int(replicate[0]) if replicate else None)
+write_csv(rows, Path(output))

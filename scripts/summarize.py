@@ -1,0 +1,10 @@
+"""Write a study's tidy tables: summarize.py PLAN PLAN_DIGEST."""
+
+import sys
+from pathlib import Path
+
+from dpshrink.study.plan import Plan
+from dpshrink.study.summaries import write_study
+
+path = Path(sys.argv[1])
+write_study(Plan.read(path, sys.argv[2]), path.parent)

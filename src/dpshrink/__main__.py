@@ -1,0 +1,5 @@
+import sys
+
+from dpshrink.cli import main
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""A table of plain text, written as Markdown, LaTeX or HTML with nothing in it taken for markup."""
+
+import html
+import math
+import re
+from dataclasses import dataclass
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "α": r"$\alpha$",
+    "μ": r"$\mu$",
+    "−": "$-$",
+    "\n": " ",
+}
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Header rows over body rows. The first `stubs` columns name a row, and the rest hold numbers."""
+
+    header: list[list[str]]
+    rows: list[list[str]]
+    stubs: int = 1
+
+    def markdown(self, caption: str) -> str:
+        def escape(text: str) -> str:
+            return re.sub(r"([\\`*_\[\]<>|&$#~])", r"\\\1", text).replace("\n", " ")
+
+        names = [", ".join(filter(None, column)) for column in zip(*self.header, strict=True)]
+        rule = ["---" if at < self.stubs else "--:" for at in range(len(names))]
+        lines = [map(escape, names), rule, *(map(escape, row) for row in self.rows)]
+        return f"{escape(caption)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+    def latex(self, caption: str) -> str:
+        escapes = str.maketrans(_LATEX)
+
+        def lines(rows: list[list[str]]) -> list[str]:
+            return [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows]
+
+        columns = "l" * self.stubs + "r" * (len(self.header[0]) - self.stubs)
+        parts = [
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption.translate(escapes)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
+            r"\toprule",
+            *lines(self.header),
+            r"\midrule",
+            *lines(self.rows),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(parts) + "\n"
+
+    def html(self, caption: str) -> str:
+        def lines(rows: list[list[str]], tag: str) -> str:
+            return "".join(
+                f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in row)}</tr>\n" for row in rows
+            )
+
+        style = (
+            "body{font:14px sans-serif;margin:2em}table{border-collapse:collapse}thead{border-bottom:1px solid}"
+            "th,td{padding:.25em .6em;text-align:right;white-space:nowrap}"
+            f"tr>:nth-child(-n+{self.stubs}){{text-align:left}}"
+        )
+        table = f"<table><thead>{lines(self.header, 'th')}</thead>{lines(self.rows, 'td')}</table>"
+        return f'<!doctype html><meta charset="utf-8"><style>{style}</style><p>{html.escape(caption)}</p>{table}\n'
+
+
+def with_error(value: float, error: float) -> str:
+    """`value (error)`, both rounded to the error's first two digits, and to no more than four of the value."""
+    if math.isnan(value):
+        return ""
+    if not error > 0:
+        return f"{value:.4g}".replace("-", "−")
+    digits = max(0, min(1 - math.floor(math.log10(error)), 3 - math.floor(math.log10(max(abs(value), error)))))
+    if digits > 6:
+        return f"{value:.1e} ({error:.0e})"
+    return f"{value:.{digits}f} ({error:.{digits}f})".replace("-", "−")

@@ -1,0 +1,53 @@
+"""Replicate records on disk: a line of JSON each, sealed by a checksum, in files named by their span."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from dpshrink.sources import digest
+
+FORMAT = 1
+SPAN = r"\d+(?:-\d+)?"
+Record = dict[str, Any]
+
+
+def span_name(span: range) -> str:
+    return str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}"
+
+
+def parse_span(name: str) -> range:
+    first, _, last = name.partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
+def seal(record: Record) -> str:
+    body = {"format": FORMAT} | record
+    return json.dumps(body | {"checksum": digest(json.dumps(body))}) + "\n"
+
+
+def read_intact(path: Path, identity: Record) -> dict[int, Record]:
+    """The records in `path`, by replicate, that are whole and agree with `identity`."""
+    intact = {}
+    for line in path.read_bytes().splitlines():
+        try:
+            record = json.loads(line)
+            checksum = record.pop("checksum")
+        except (ValueError, KeyError, AttributeError, TypeError):
+            continue
+        if checksum == digest(json.dumps(record)) and record.items() >= (identity | {"format": FORMAT}).items():
+            intact[record["replicate"]] = record
+    return intact
+
+
+def read_folder(folder: Path, identity: Record) -> dict[range, dict[int, Record]]:
+    """The records of each finished job. A damaged file is renamed, so that its job runs again."""
+    jobs = {}
+    for path in sorted(folder.glob("*.jsonl")):
+        if re.fullmatch(SPAN, path.stem):
+            span, records = parse_span(path.stem), read_intact(path, identity)
+            if len(records) == len(span) and list(records) == list(span):
+                jobs[span] = records
+            else:
+                path.replace(path.with_suffix(".damaged"))
+    return jobs

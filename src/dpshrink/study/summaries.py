@@ -1,0 +1,80 @@
+"""Tidy tables from records."""
+
+import json
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dpshrink.files import write_text
+from dpshrink.study import records
+from dpshrink.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a figure or table gets: a study's two tidy tables, its grid's axes, and each method's label."""
+
+    replicates: pd.DataFrame
+    summary: pd.DataFrame
+    axes: list[str]
+    labels: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path, axes: list[str], labels: dict[str, str]) -> "Results":
+        options: dict[str, Any] = {"dtype": {"method": str}, "keep_default_na": False, "na_values": [""]}
+        replicates, summary = (pd.read_csv(folder / f"{name}.csv", **options) for name in ("replicates", "summary"))
+        return cls(replicates, summary, axes, labels)
+
+
+def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | None = None) -> pd.DataFrame:
+    """A row for each replicate of the plan, or of a part of it. A record that is not there is an error."""
+    rows = []
+    for task in plan.tasks:
+        if cell not in (None, task.cell):
+            continue
+        jobs = records.read_folder(task.folder(folder), task.identity)
+        found = {index: record for job in jobs.values() for index, record in job.items()}
+        for index in range(task.replicates) if replicate is None else [replicate]:
+            if index not in found:
+                raise ValueError(f"replicate {index} of {task.method} in {task.cell} is missing or damaged; run again")
+            record = found[index]
+            rows.append(
+                task.spec["cell"]
+                | {"method": task.method, "replicate": index, "_cpu": record["cpu"]}
+                | record["values"]
+            )
+    return pd.DataFrame(rows)
+
+
+def summarize(replicates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """The mean of every measure, and its Monte Carlo standard error, for each cell and method."""
+    groups = replicates.drop(columns=["replicate", "_cpu"]).groupby([*axes, "method"], sort=False)
+    count, means = groups.size(), groups.mean(skipna=False)
+    errors = groups.std(skipna=False).div(np.sqrt(count), axis=0).add_suffix("_se")
+    columns = [name for measure in means for name in (measure, f"{measure}_se")]
+    return pd.concat([count.rename("replicates"), means, errors], axis=1)[["replicates", *columns]].reset_index()
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    write_text(path, table.drop(columns="_cpu", errors="ignore").to_csv(index=False))
+
+
+def write_study(plan: Plan, folder: Path) -> None:
+    """Write replicates.csv, summary.csv and provenance.json."""
+    replicates = collect(plan, folder)
+    write_csv(replicates, folder / "replicates.csv")
+    write_csv(summarize(replicates, plan.axes), folder / "summary.csv")
+    shared = {key: value for key, value in plan.tasks[0].spec.items() if key not in ("cell", "method")}
+    provenance = shared | {
+        "study": plan.name,
+        "record_format": records.FORMAT,
+        "python": platform.python_version(),
+        "cpus": sorted(set(replicates["_cpu"])),
+        "methods": {task.method: task.spec["method"] for task in plan.tasks},
+        "tasks": [task.identity | {"grid": task.spec["cell"], "replicates": task.replicates} for task in plan.tasks],
+    }
+    write_text(folder / "provenance.json", json.dumps(provenance, indent=1) + "\n")

@@ -1,0 +1,79 @@
+"""A table as it came: its names, its cells, and how it was written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet", ".xlsx")
+Column = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
+
+
+class TableError(ValueError):
+    """The table cannot be read or written as asked."""
+
+
+@dataclass
+class Table:
+    names: list[str]
+    columns: list[Column]
+    lines: np.ndarray | None = None  # where each row stood in the file
+    delimiter: str | None = None  # of a text file
+    decimal: str = "."
+    schema: pa.Schema | None = None  # of a Parquet file
+    sheet: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def find(self, name: str) -> int:
+        """The position of the column called `name`: exactly, or else up to letter case and spaces."""
+        matches = [at for at, own in enumerate(self.names) if own == name] or matching(self.names, name)
+        if not matches:
+            raise TableError(f"there is no column {name!r}; the columns are {listing(self.names)}")
+        if len(matches) > 1:
+            raise TableError(f"{len(matches)} columns could be {name!r}: {listing([self.names[at] for at in matches])}")
+        return matches[0]
+
+    def place(self, row: int, column: int) -> str:
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"row {row + 1}{line}, column {self.names[column]!r}"
+
+
+def file_format(path: Path) -> str:
+    for suffix in FORMATS:
+        if path.name.lower().endswith(suffix):
+            return suffix
+    raise TableError(f"{path}: the name must end in one of {', '.join(FORMATS)}")
+
+
+def matching(names: Sequence[object], name: str) -> list[int]:
+    wanted = name.casefold().split()
+    return [at for at, own in enumerate(names) if str(own).casefold().split() == wanted]
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:200])) + (", ..." if len(names) > 200 else "")
+
+
+def as_arrow(column: Column) -> pa.ChunkedArray:
+    """A spreadsheet's column keeps its type if it has just one, and else becomes text."""
+    if not isinstance(column, list):
+        return column
+    kinds = {type(cell) for cell in column if cell is not None}
+    return pa.chunked_array([pa.array(column)]) if len(kinds) == 1 or kinds == {int, float} else as_text(column)
+
+
+def as_text(column: Column) -> pa.ChunkedArray:
+    """Each cell as text, with "" for an empty one."""
+    if not isinstance(column, list):
+        if not (
+            pa.types.is_nested(column.type)
+            or pa.types.is_binary(column.type)
+            or isinstance(column.type, pa.BaseExtensionType)
+        ):
+            return column.cast(pa.string()).fill_null("")
+        column = column.to_pylist()
+    return pa.chunked_array([["" if cell is None else str(cell) for cell in column]], pa.string())

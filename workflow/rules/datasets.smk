@@ -1,0 +1,31 @@
+rule shrink:
+    """One of the user's tables, fitted by one method."""
+    input:
+        table=lambda wildcards: pipeline.dataset_path(wildcards.dataset),
+        recipe=f"{RESULTS}/datasets/{{dataset}}/recipe.json",
+    output:
+        table=f"{RESULTS}/datasets/{{dataset}}/{{method}}.csv",
+        plot=report(
+            f"{RESULTS}/datasets/{{dataset}}/{{method}}.png",
+            caption="../report/dataset.rst",
+            category="datasets",
+            labels={"dataset": "{dataset}", "method": "{method}", "output": "plots"},
+        ),
+        summary=report(
+            f"{RESULTS}/datasets/{{dataset}}/{{method}}.txt",
+            category="datasets",
+            labels={"dataset": "{dataset}", "method": "{method}", "output": "summary"},
+        ),
+    log:
+        f"{RESULTS}/datasets/{{dataset}}/{{method}}.log",
+    conda:
+        str(CONDA_ENV)
+    resources:
+        mem_mb=lambda wildcards, input, attempt: attempt * int(2000 + 30 * input.size_mb),
+        runtime=lambda wildcards, input, attempt: attempt * int(15 + input.size_mb / 10),
+    params:
+        python=PYTHON,
+        options=lambda wildcards: pipeline.fit_options(wildcards.dataset),
+    shell:
+        "{params.python:q} -m dpshrink fit {params.options:q} --method {wildcards.method:q} --plot {output.plot:q}"
+        " -o {output.table:q} -- {input.table:q} > {output.summary:q} 2> {log:q}"
