@@ -13,7 +13,8 @@ from dpshrink.files import replacing
 COLUMN, PAGE = 3.4, 7.0  # widths in inches
 FORMATS = {".png": {"Software": None}, ".pdf": {"CreationDate": None, "Producer": None}, ".svg": {"Date": None}}
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.
-BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE, GREY = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7", "#777777"]
+GREY = "#777777"
+BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"]
 _LOOKS = {
     "DP": (BLUE, "o"),
     "DP (atoms)": (BLUE, "o"),

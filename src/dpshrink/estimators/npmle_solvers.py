@@ -52,6 +52,12 @@ def solve_sqp(
     Return the prior, the points where D is highest (its peaks and up to `checks` more) and the rounds taken.
     """
     scan = domain.grid if domain.grid.size else domain.lattice(nodes, _SCAN_STEP, 9)[0]
+    if not domain.grid.size:  # one atom can only be optimal at the weighted mean, which is then found exactly
+        pooled = Mixture(np.clip(np.average(nodes.z, weights=nodes.share / nodes.se**2), domain.lower, domain.upper))
+        density = nodes.density(pooled.atoms, pooled.weights)
+        peaks, tops = _peaks(nodes, density, scan, nodes.gradient(density, scan), refine=True)
+        if tops.max() <= 1 + tolerance:
+            return pooled, peaks, 1
     atoms, weights = (start.atoms, start.weights) if start else domain.lattice(nodes, 1.5, 0)
     density = nodes.density(atoms, weights)
     for rounds in range(1, max_rounds + 1):

@@ -78,12 +78,13 @@ class TextTable:
 
 
 def with_error(value: float, error: float) -> str:
-    """`value (error)`, both rounded to the error's first two digits, and to no more than four of the value."""
+    """`value (error)`, both rounded to the error's first two digits, or its first if it is a small fraction."""
     if math.isnan(value):
         return ""
     if not error > 0:
         return f"{value:.4g}".replace("-", "−")
-    digits = max(0, min(1 - math.floor(math.log10(error)), 3 - math.floor(math.log10(max(abs(value), error)))))
+    place = -math.floor(math.log10(error))
+    digits = max(0, place + (error > 0.02 * abs(value) or place <= 0))
     if digits > 6:
         return f"{value:.1e} ({error:.0e})"
     return f"{value:.{digits}f} ({error:.{digits}f})".replace("-", "−")

@@ -15,7 +15,7 @@ _FEW = 64  # up to this many atoms, a pass over all nodes for each is faster tha
 
 
 class Likelihood(NamedTuple):
-    """Node m has likelihood L_m(θ) = exp(floor_m − (z_m − θ)² / 2se_m²), where `floor` makes the best allowed θ give 1."""
+    """Node m has likelihood L_m(θ) = exp(floor_m − (z_m − θ)² / 2se_m²), which is 1 at the best allowed θ."""
 
     z: Floats
     se: Floats

@@ -36,7 +36,7 @@ def newton(model: Model, state: State, rng: np.random.Generator) -> None:
         weight, scale = state.weight[k] * (1.0 + step[at]), state.scale[k]
         if weight <= 0.0:
             return
-        log_forward += np.log1p(step[at])  # from w to log w
+        log_forward += 2.0 * np.log1p(step[at])  # the Jacobians from w to log w, there and back
         step[at] /= 1.0 + step[at]  # the way back is relative to the new weight
         add_atom(state, weight, state.atom[k] + step[at + 1], scale * np.exp(step[at + 2]) if scale > 0.0 else 0.0)
         state.trial[k], total, at = 0.0, total + weight - state.weight[k], at + 2 + (scale > 0.0)

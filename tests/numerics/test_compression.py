@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from dpshrink.numerics.compress import compress
+from dpshrink.numerics.tabulate import tabulate
+
+
+def log_marginal(z, se, shift):
+    return np.log(0.7 * stats.norm.pdf(z, shift, se) + (0.3 + shift) * stats.norm.pdf(z, 1.5, np.hypot(se, 1 + shift)))
+
+
+@pytest.mark.parametrize("ratio", [1, 30])
+@pytest.mark.parametrize("n", [1, 7, 300, 100_000])
+def test_nodes_keep_likelihood_ratios_between_plausible_priors(n, ratio):
+    rng = np.random.default_rng(n)
+    se = ratio ** rng.uniform(-0.5, 0.5, n)
+    z = rng.normal(1.5, 1, n) * (rng.random(n) < 0.3) + se * rng.standard_normal(n)
+    nodes = compress(z, se)
+
+    def log_ratio(z, se):
+        return log_marginal(z, se, 0.5 / np.sqrt(n)) - log_marginal(z, se, 0.0)
+
+    assert (nodes.weight > 0).all()
+    assert nodes.weight.sum() == pytest.approx(n)
+    assert nodes.weight @ log_ratio(nodes.z, nodes.se) == pytest.approx(log_ratio(z, se).sum(), abs=0.05)
+    assert nodes.z.size <= (60 if ratio == 1 else 2000)
+
+
+def test_ties_and_outliers_stay_exact():
+    z = np.array([0.25] * 1000 + [0.5] * 10 + [-1e7])
+    nodes = compress(z, np.ones(z.size))
+    order = np.argsort(nodes.z)
+    np.testing.assert_allclose(nodes.z[order], [-1e7, 0.25, 0.5], rtol=1e-12)
+    np.testing.assert_allclose(nodes.weight[order], [1, 1000, 10])
+
+
+@pytest.mark.parametrize("ratio", [1, 30])
+def test_tabulation_meets_its_tolerance_across_a_jump(ratio):
+    rng = np.random.default_rng(1)
+    z, se, evaluated = rng.normal(0, 2, 200_000), ratio ** rng.uniform(-0.5, 0.5, 200_000), []
+
+    def function(z, se):
+        evaluated.append(z.size)
+        return np.array([np.tanh(z / se), 1.0 * (z > 0.3 * se)])
+
+    result = tabulate(function, z, se, lambda se: 1e-4)
+    assert sum(evaluated) < z.size / 3
+    errors = np.abs(result - function(z, se))
+    assert errors[0].max() < 1e-4
+    assert np.mean(errors[1] > 1e-4) < 1e-3  # a jump can clip a cell's corner, outside all its points

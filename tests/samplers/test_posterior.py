@@ -1,0 +1,151 @@
+"""Every sampler against exact sums, against each other, and by simulation-based calibration."""
+
+import numpy as np
+import pytest
+from reference import EXACT, assert_within_monte_carlo_error, noisy, spiked
+from scipy import stats
+
+from dpshrink import GammaPrior, Mixture, exact_dp, fit_dp, fit_smooth_dp
+from dpshrink.data import check_data
+from dpshrink.estimators.exact_dp import subsets, sum_over_partitions
+from dpshrink.estimators.smooth_dp import SMOOTH_ALPHA, smooth_base
+
+TRUNCATION = 0.002  # the most that leaving out the lightest atoms may move a mean or an sd
+LONG = {"tolerance": 1e-9, "max_work": 0.05}
+
+
+def both(fit):
+    return np.concatenate([fit.mean, fit.sd])
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_the_exact_sum_matches_the_reference(name):
+    case = EXACT[name]
+    fit = exact_dp(*case["data"], **case["model"])
+    np.testing.assert_allclose(both(fit), case["mean"] + case["sd"], atol=2e-6)
+    np.testing.assert_allclose(fit.diagnostics["clusters_pmf"], case["clusters_pmf"], atol=2e-6)
+    assert fit.diagnostics["log_marginal"] == pytest.approx(case["log_marginal"], abs=2e-6)
+
+
+@pytest.mark.parametrize("sampler", ["gibbs", "auto"])
+@pytest.mark.parametrize("name", EXACT)
+def test_gibbs_matches_the_exact_sum(name, sampler):
+    case = EXACT[name]
+    runs = [both(fit_dp(*case["data"], **case["model"], sampler=sampler, seed=seed)) for seed in range(16)]
+    assert_within_monte_carlo_error(runs, case["mean"] + case["sd"])
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_atoms_match_the_exact_sum(name):
+    data, model = EXACT[name]["data"], EXACT[name]["model"]
+    if isinstance(model["alpha"], dict):
+        model = model | {"alpha": 0.7 if name == "hyperprior" else GammaPrior(1, 1)}
+    runs = [both(fit_dp(*data, **model, sampler="atoms", seed=seed, **LONG)) for seed in range(12)]
+    assert_within_monte_carlo_error(runs, both(exact_dp(*data, **model)), TRUNCATION)
+
+
+def test_gibbs_draws_of_g_give_the_same_posterior():
+    case = EXACT["fixed alpha"]
+    fits = [fit_dp(*case["data"], **case["model"], sampler="gibbs", seed=seed) for seed in range(8)]
+    assert_within_monte_carlo_error([fit.sample(500).mean(axis=0) for fit in fits], case["mean"])
+
+
+@pytest.mark.parametrize("sampler", ["gibbs", "atoms"])
+def test_alpha_at_its_marginal_maximum_likelihood(sampler):
+    data, model = EXACT["fixed alpha"]["data"], {"support": (-10, 10), "alpha": "mle", "sampler": sampler}
+    effort = LONG if sampler == "atoms" else {}
+    runs = [np.log(fit_dp(*data, **model, seed=seed, **effort).alpha[:1]) for seed in range(8)]
+    assert_within_monte_carlo_error(runs, np.log(2.64525), slack=0.005)  # the step of the search
+
+
+def exact_smooth(z, se):
+    """Each cluster's integral over (θ, τ) by quadrature, and then the sum over partitions."""
+    data = check_data(z, se)
+    base = smooth_base(data, data.support(None), 1 / 3)
+    (t, t_weights), (u, u_weights) = np.polynomial.legendre.leggauss(200), np.polynomial.legendre.leggauss(24)
+    theta = base.lower + (base.upper - base.lower) * (t + 1) / 2
+    tau = np.append(0, base.least_scale * (base.most_scale / base.least_scale) ** ((u + 1) / 2))
+    prior = np.outer(t_weights * stats.cauchy.pdf(theta, base.centre, base.spread), np.append(1 / 3, u_weights / 3))
+    theta, tau = (grid.ravel() for grid in np.meshgrid(theta, tau, indexing="ij"))
+    z, se = data.z[:, None], data.se[:, None]
+    joint = np.exp(subsets(z.size) @ stats.norm.logpdf(z, theta, np.hypot(se, tau))) * prior.ravel() / prior.sum()
+    marginal, pull = joint.sum(axis=1, keepdims=True), tau**2 / (tau**2 + se**2)
+    centre = theta + pull * (z - theta)
+    mean, square = joint @ centre.T / marginal, joint @ (centre**2 + pull * se**2).T / marginal
+    return sum_over_partitions(data, SMOOTH_ALPHA, np.log(marginal[:, 0]), mean, square - mean**2)
+
+
+@pytest.mark.parametrize("name", ["nearly one cluster", "unequal se", "fixed alpha"])
+def test_the_smooth_dp_matches_its_exact_sum(name):
+    data = EXACT[name]["data"]
+    runs = [both(fit_smooth_dp(*data, seed=seed, **LONG)) for seed in range(16)]
+    assert_within_monte_carlo_error(runs, both(exact_smooth(*data)), TRUNCATION)
+
+
+def test_the_smooth_dp_of_points_is_the_dp():
+    data, model = EXACT["unequal se"]["data"], {"support": (-10, 10), "alpha": 1.0}
+    runs = [both(fit_smooth_dp(*data, **model, point_share=1, seed=seed, **LONG)) for seed in range(12)]
+    assert_within_monte_carlo_error(runs, both(exact_dp(*data, **model)), TRUNCATION)
+
+
+@pytest.mark.parametrize(("n", "shape", "ratio"), [(300, "smooth", 1), (300, "smooth", 8), (2000, "two-point", 1)])
+def test_atoms_match_long_gibbs_runs_under_the_hyperprior(n, shape, ratio):
+    rng = np.random.default_rng(n)
+    se = ratio ** rng.uniform(-0.5, 0.5, n)
+    z = noisy(rng.normal(0, 2, n) if shape == "smooth" else 4.0 * (rng.random(n) < 0.05), se)
+    probes = np.argsort(z)[np.linspace(0, n - 1, 12).astype(int)]
+
+    def summary(**options):
+        fit = fit_dp(z, se, support=(-10, 10), **options)
+        return np.concatenate([fit.mean[probes], fit.sd[probes], [np.median(fit.alpha)]])
+
+    gaps = [summary(sampler="atoms", seed=s, **LONG) - summary(sampler="gibbs", seed=s) for s in range(10)]
+    assert_within_monte_carlo_error(gaps, 0.0, TRUNCATION)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_simulation_based_calibration(smooth, monkeypatch):
+    """With the truth drawn from the prior, its rank among the posterior draws is uniform."""
+    base = smooth_base(check_data([-3, 0, 3], 1.0), (-6, 6), 1 / 3 if smooth else 1)
+    monkeypatch.setattr("dpshrink.estimators.smooth_dp.smooth_base", lambda *_: base)  # the prior cannot follow z here
+    rng, ranks = np.random.default_rng(0), []
+    for seed in range(200):
+        alpha = rng.gamma(2, 0.5)
+        sticks = rng.beta(1, alpha, 200)
+        candidates = np.linspace(-6, 6, 100_001)
+        atoms = np.interp(rng.random(200), base.location_cdf(candidates), candidates)
+        scales = base.least_scale * (base.most_scale / base.least_scale) ** rng.random(200)
+        scales *= rng.random(200) < base.wide_share
+        truth = Mixture(atoms, sticks * np.cumprod(np.append(1, 1 - sticks[:-1])), scales)
+        chosen = rng.choice(truth.atoms.size, 400, p=truth.weights)
+        means, se = rng.normal(truth.atoms[chosen], truth.scales[chosen]), rng.choice([0.5, 1.5], 400)
+        z, options = noisy(means, se, seed), {"support": (-6, 6), "alpha": GammaPrior(2, 0.5), "tolerance": 0.3}
+        fit = fit_smooth_dp(z, se, **options) if smooth else fit_dp(z, se, sampler="atoms", **options)
+        draws = fit.prior_draws.thinned(100)
+        ranks.append(
+            [
+                fit.prob_above(means[0])[0],
+                np.mean(fit.alpha < alpha),
+                (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / 101,
+                (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random()) / 101,
+            ]
+        )
+    assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 1e-4
+
+
+def test_the_leave_one_out_identity():
+    """Proposition 3.2: unit i's estimate is the Bayes rule for the posterior mean of G given the others."""
+    z, units = spiked(200, 20, 3), [0, 50]
+    gaps = []
+    for seed in range(12):
+        options = {"support": (-10, 10), "seed": seed}
+        without = [fit_dp(np.delete(z, unit), **options).predict(z[unit]).mean[0] for unit in units]
+        gaps.append(fit_dp(z, **options).mean[units] - without)
+    assert_within_monte_carlo_error(gaps, 0.0)
+
+
+def test_auto_turns_to_gibbs_on_data_that_look_like_h():
+    z = noisy(np.random.default_rng(0).uniform(-60, 60, 300))
+    fit, long = (fit_dp(z, support=(-60, 60), sampler=sampler) for sampler in ("auto", "gibbs"))
+    assert fit.diagnostics["sampler"] == "gibbs"
+    assert np.sum((fit.mean - long.mean) ** 2) < 3 * (fit.diagnostics["mc_error"] + long.diagnostics["mc_error"])

@@ -1,0 +1,138 @@
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from reference import TABLE1
+from scipy import stats
+
+from dpshrink import Mixture, bayes_rule
+from dpshrink.study import records
+from dpshrink.study.config import ConfigError, check_plugins, parse_config
+from dpshrink.study.metrics import hellinger
+from dpshrink.study.plan import check_job_count, cover, make_plan
+from dpshrink.study.replicate import Sample, run_replicate
+from dpshrink.study.summaries import summarize
+
+ROOT = Path(__file__).parents[2]
+CONFIG = yaml.safe_load((ROOT / "config/config.yaml").read_text())
+
+
+def changed(path, value):
+    config = place = copy.deepcopy(CONFIG)
+    *parents, last = path.split(".")
+    for key in parents:
+        place = place[key]
+    place[last] = value
+    return config
+
+
+def plan_of(config, study="table1"):
+    return make_plan(parse_config(config), study, (), "host")
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("replicate", 3, "replicate: unknown key"),
+        ("studies.table1.replicates", 0, "studies.table1.replicates"),
+        ("studies.table1.methods", ["npmlee"], "'npmlee' is not defined; did you mean 'npmle'"),
+        ("studies.table1.grid.signl", [3], "unexpected keyword argument 'signl'"),
+        ("studies.table1.grid.signal", ["../up"], "studies.table1.grid.0.signal"),
+        ("studies.table1.grid.signal", [4, 4.0], "appears twice"),
+        ("studies.coverage.grid.shape", ["smooth", "smoth"], "not 'smoth'"),
+        ("methods.bnp.call", "dpshrink:fit_db", "fit_db"),
+        ("methods.bnp.call", "nowhere:fit", "No module named 'nowhere'"),
+        ("methods.bnp.options.sweps", 10, "unexpected keyword argument 'sweps'"),
+        ("methods.bnp.options.sampler", "gibs", "not 'gibs'"),
+        ("methods.bnp.options.seed", 1, "supplied by the study"),
+        ("replicates", 10**6, "replicates_per_job"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(path, value, message):
+    with pytest.raises(ConfigError, match=message):
+        config = parse_config(changed(path, value))
+        check_job_count(config, None)
+        check_plugins(config)
+        make_plan(config, "table1", (), "host")
+
+
+def test_adding_a_cell_or_method_changes_no_other_task():
+    before = {(task.cell, task.method): task for task in plan_of(CONFIG).tasks}
+    config = changed("studies.table1.grid.signal", [2.5, 7.0, 5, 4, 3])
+    config["studies"]["table1"]["methods"].insert(0, "z")
+    after = plan_of(config)
+    assert all(after.task(*name).identity == task.identity for name, task in before.items())
+
+
+def test_a_new_package_version_is_a_code_change(monkeypatch):
+    before = plan_of(CONFIG).tasks[0]
+    monkeypatch.setattr("dpshrink.study.plan.package_versions", lambda: before.spec["packages"] | {"clarabel": "99"})
+    assert plan_of(CONFIG).tasks[0].identity != before.identity
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_jobs_cover_exactly_what_is_missing(seed):
+    rng = np.random.default_rng(seed)
+    finished = {range(start, start + rng.integers(1, 9)) for start in rng.integers(0, 60, 4)}
+    size, have = int(rng.integers(1, 12)), {index for span in finished for index in span}
+    new = [span for span in cover(range(50), finished, size) if span not in finished]
+    assert [index for span in new for index in span] == sorted(set(range(50)) - have)
+    assert max(map(len, new)) <= size
+
+
+def test_a_record_of_format_1_opens(tmp_path):
+    line = (
+        '{"format": 1, "cell": "n10", "method": "z", "fingerprint": "0a1b2c3d4e5f", "replicate": 7, '
+        '"values": {"loss": 9.5, "regret": 1.25}, "cpu": "x86_64 znver5", "checksum": "18eb900943a5"}\n'
+    )
+    (tmp_path / "7.jsonl").write_text(line)
+    assert records.read_folder(tmp_path, {"method": "z"})[range(7, 8)][7]["values"] == {"loss": 9.5, "regret": 1.25}
+    assert records.read_intact(tmp_path / "7.jsonl", {"method": "npmle"}) == {}
+
+
+def test_a_summary_has_standard_errors_and_hides_no_gap():
+    rows = pd.DataFrame({"n": 1, "method": "m", "replicate": [0, 1, 2], "_cpu": "", "loss": [1, 2, 6], "odd": [1, np.nan, 2]})
+    summary = summarize(rows, ["n"]).iloc[0]
+    assert (summary["replicates"], summary["loss"]) == (3, 3)
+    assert summary["loss_se"] == pytest.approx(np.sqrt(7 / 3))
+    assert np.isnan(summary["odd"])
+
+
+def test_hellinger_has_the_closed_form_for_shifted_normals():
+    z = np.linspace(-4, 4, 9)
+    result = hellinger(bayes_rule(z, prior=Mixture(1.0)), Sample(z, np.ones(9), np.zeros(9), Mixture(0.0)))
+    assert result == {"hellinger": pytest.approx(np.sqrt(1 - np.exp(-1 / 8)))}
+
+
+@pytest.mark.parametrize("study", CONFIG["studies"])
+def test_every_plan_is_plain_json(study):
+    plan = plan_of(CONFIG, study)
+    assert [task["spec"] for task in json.loads(plan.to_json())["tasks"]] == [task.spec for task in plan.tasks]
+
+
+def assert_agrees_with_table1(row, method):
+    loss, loss_sd, regret, regret_sd = TABLE1[method.removesuffix("_atoms")][row["nonzero"], row["signal"]]
+    critical = stats.norm.isf(1e-3 / 200) * np.sqrt(1 / row["replicates"] + 1 / 1000)
+    assert abs(row["loss"] - loss) <= critical * loss_sd
+    assert abs(row["regret"] - regret) <= critical * regret_sd
+
+
+@pytest.mark.parametrize("method", ["bnp_atoms", "npmle", "oracle"])
+@pytest.mark.parametrize("cell", ["n1000_nonzero5_signal3", "n1000_nonzero500_signal4"])
+def test_fresh_replicates_agree_with_independent_values(cell, method):
+    spec = plan_of(CONFIG).task(cell, method).spec
+    means = pd.DataFrame([run_replicate(spec, replicate) for replicate in range(40)]).mean()
+    assert_agrees_with_table1(spec["cell"] | dict(means) | {"replicates": 40}, method)
+
+
+def test_a_full_run_agrees_with_independent_values():
+    path = ROOT / "results/table1/summary.csv"
+    if not path.exists():
+        pytest.skip("run `snakemake table1` first")
+    for row in pd.read_csv(path).to_dict("records"):
+        assert_agrees_with_table1(row, row["method"])
+        assert row["converged"] == 1 or row["method"] == "bnp"

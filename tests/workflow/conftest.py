@@ -1,0 +1,110 @@
+"""A private copy of the project, in which the tests run Snakemake itself."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+PLUGINS = '''
+import os, signal, time
+from pathlib import Path
+
+def halve(z, seed):
+    """Misbehaves on its third dataset, in the way that the file `fault` names."""
+    with open("calls", "a") as file:
+        print(seed, os.getpid(), file=file)
+    seeds = list(dict.fromkeys(line.split()[0] for line in open("calls")))
+    fault = Path("fault").read_text() if Path("fault").exists() and seeds.index(str(seed)) == 2 else ""
+    if fault == "raise":
+        raise ArithmeticError("no luck")
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    if fault == "hang":
+        Path("hanging.tmp").write_text(str(os.getpid()))
+        Path("hanging.tmp").rename("hanging")
+        time.sleep(600)
+    return {"nan": z * float("nan"), "shape": z[1:]}.get(fault, z / 2)
+'''
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+        for part in ("src", "config", "envs", "profiles", "scripts", "workflow"):
+            shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copy(ROOT / "Snakefile", folder)
+        (folder / "mine.py").write_text(PLUGINS)
+        self.environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        self.prefix = []
+
+    def configure(self, methods, **study):
+        """Replace the config by one small study, `toy`."""
+        toy = {"scenario": "dpshrink.study.scenarios:sparse", "grid": {"n": 40, "nonzero": 4, "signal": [3, 6]}}
+        config = {
+            "methods": {
+                "bnp": {"call": "dpshrink:fit_dp", "options": {"sampler": "gibbs", "burn_in": 20, "sweeps": 100}},
+                "npmle": {"call": "dpshrink:fit_npmle"},
+                "oracle": {"call": "dpshrink:separable_oracle"},
+                "halve": {"call": "mine:halve"},
+            },
+            "studies": {"toy": toy | {"methods": methods, "replicates": 4} | study},
+        }
+        (self.folder / "config/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        return self
+
+    def start(self, *arguments, cores=2):
+        command = [*self.prefix, "snakemake", *arguments, *(["--cores", str(cores)] if cores else [])]
+        options = {"cwd": self.folder, "env": self.environment, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, text=True, **options)
+
+    def finish(self, process, succeeds=True):
+        try:
+            output = process.communicate(timeout=300)[0]
+        finally:
+            process.kill()
+        assert (process.returncode == 0) == succeeds, output
+        return output
+
+    def run(self, *arguments, cores=2, succeeds=True):
+        return self.finish(self.start(*arguments, cores=cores), succeeds)
+
+    def simulated(self, *arguments):
+        """Run, and return the (cell, method, span) of every simulation job."""
+        return set(re.findall(r"output: \S+/records/(\S+?)/(\S+?)/\w+/([\d-]+)\.jsonl", self.run(*arguments)))
+
+    def numbers(self, name="toy/replicates.csv"):
+        return pd.read_csv(self.folder / "results" / name).drop(columns="cpu_seconds")
+
+    def edit(self, name, old, new):
+        """Change a file but not its time stamp."""
+        path = self.folder / name
+        text, status = path.read_text(), path.stat()
+        assert old in text
+        path.write_text(text.replace(old, new))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "a project")
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The numbers of `halve` and `npmle` from a plain local run."""
+    project = Project(tmp_path_factory.mktemp("undisturbed")).configure(["halve", "npmle"])
+    project.run("toy")
+    return project.numbers()
+
+
+@pytest.fixture
+def make_project():
+    return Project

@@ -1,0 +1,70 @@
+import json
+import shutil
+
+import pandas as pd
+
+CELLS = ("n40_nonzero4_signal3", "n40_nonzero4_signal6")
+FIGURE = {"call": "dpshrink.figures.comparisons:lines", "options": {"x": "signal", "measure": "loss", "title": "loss"}}
+
+
+def jobs(methods, spans="0123", cells=CELLS):
+    return {(cell, method, span) for cell in cells for method in methods for span in spans}
+
+
+def test_only_what_an_edit_touches_runs_again(project):
+    project.configure(["bnp", "npmle", "oracle"], figures={"loss": FIGURE})
+    assert project.simulated("toy") == jobs(["bnp", "npmle", "oracle"])
+    before, figure = project.numbers(), project.folder / "paper_figures/loss.png"
+
+    for path in project.folder.glob("[scew]*/**/*"):  # code and config, as after a checkout
+        path.touch()
+    assert "Nothing to be done" in project.run("toy")
+
+    project.edit("src/dpshrink/samplers/gibbs.py", "sums[0, i] += mean\n", "sums[0, i] += mean + 1.0\n")
+    assert project.simulated("toy") == jobs(["bnp"])
+    changed = project.numbers()["loss"] != before["loss"]
+    assert changed.equals(before["method"] == "bnp")
+
+    project.edit("src/dpshrink/estimators/npmle_solvers.py", "MAX_ATOMS = ", "MAX_ATOMS = 1 + ")
+    assert project.simulated("toy") == jobs(["npmle"])
+
+    picture = figure.read_bytes()
+    project.edit("src/dpshrink/figures/panels.py", "BAND = 2.0", "BAND = 10.0")
+    assert project.simulated("toy") == set()
+    assert figure.read_bytes() != picture
+
+    assert project.simulated("toy", "--config", "replicates=6") == jobs(["bnp", "npmle", "oracle"], "45")
+    provenance = json.loads((project.folder / "results/toy/provenance.json").read_text())
+    assert {"numpy", "numba", "scipy", "clarabel"} <= set(provenance["packages"])
+    assert provenance["cpus"]
+    assert [task["replicates"] for task in provenance["tasks"]] == [6] * 6
+
+
+def test_one_replicate_then_one_cell_then_batches_give_the_same_numbers(project, undisturbed):
+    project.configure(["halve", "npmle"], replicates_per_job=4)
+    methods = ["halve", "npmle"]
+    assert project.simulated(f"results/toy/{CELLS[0]}/2.csv") == jobs(methods, "2", CELLS[:1])
+    assert project.simulated(f"results/toy/{CELLS[0]}.csv") == jobs(methods, ["0-1", "3"], CELLS[:1])
+    assert project.simulated("toy") == jobs(methods, ["0-3"], CELLS[1:])
+    pd.testing.assert_frame_equal(project.numbers(), undisturbed, check_exact=True)
+    pd.testing.assert_frame_equal(project.numbers(f"toy/{CELLS[0]}.csv"), undisturbed[:8], check_exact=True)
+    assert (undisturbed["loss"] - undisturbed["regret"]).round(9).nunique() == 8  # methods share their data
+
+
+def test_a_fresh_clone_recomputes_committed_figures(project):
+    project.configure(["halve"], figures={"loss": FIGURE})
+    for target in ("toy", "paper_figures/loss.png"):
+        (project.folder / "paper_figures").mkdir(exist_ok=True)
+        for ending in ("png", "pdf"):
+            (project.folder / f"paper_figures/loss.{ending}").write_text("committed")
+        assert project.simulated(target) == jobs(["halve"])
+        assert (project.folder / "paper_figures/loss.pdf").read_bytes().startswith(b"%PDF")
+        shutil.rmtree(project.folder / "results")
+        shutil.rmtree(project.folder / ".snakemake")
+
+
+def test_a_mistyped_key_stops_the_run_without_a_traceback(project):
+    output = project.configure(["halve"], replicats=3).run("toy", succeeds=False)
+    assert "studies.toy.replicats: unknown key" in output
+    assert "Traceback" not in output
+    assert not (project.folder / "results").exists()
