@@ -106,5 +106,7 @@ def test_plots_show_the_fit_and_keep_names_as_text(tmp_path):
 
 
 def test_the_estimators_load_no_heavy_package():
-    code = "from dpshrink import *; import sys; print({'cvxpy', 'pandas', 'matplotlib', 'snakemake'} & set(sys.modules))"
+    code = (
+        "from dpshrink import *; import sys; print({'cvxpy', 'pandas', 'matplotlib', 'snakemake'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,4 +4,3 @@ scheduler: greedy  # the default solver takes longer than a job
 scheduler-subsample: 100
 max-jobs-per-timespan: 1000/1s
 rerun-incomplete: true
-show-failed-logs: true

@@ -7,3 +7,4 @@ latency-wait: 60
 set-scatter:
   replicates: 1  # jobs for each cell and method
 slurm-status-command: squeue  # works with or without accounting
+show-failed-logs: true

@@ -44,7 +44,9 @@ def test_the_equivariant_oracle_is_stable_at_large_n(count, signal):
 
     fit = equivariant_oracle(z, means=means)
     for unit in (0, 2999):
-        log_chance = log_odds[unit] + log_symmetric(np.delete(log_odds, unit), count - 1) - log_symmetric(log_odds, count)
+        log_chance = (
+            log_odds[unit] + log_symmetric(np.delete(log_odds, unit), count - 1) - log_symmetric(log_odds, count)
+        )
         assert fit.mean[unit] == pytest.approx(signal * np.exp(log_chance), abs=1e-8)
 
 

@@ -37,8 +37,12 @@ def test_the_conic_form_agrees():
     z = spiked(150, 15, 4)
     ours, conic = (fit_npmle(z, grid=60, solver=solver) for solver in ("sqp", "conic"))
     reported = conic.diagnostics
-    assert reported["kkt_gap"] == pytest.approx(gap_on_raw_data(conic, z, 1.0, np.linspace(z.min(), z.max(), 60)), abs=1e-9)
-    assert abs(ours.diagnostics["log_likelihood"] - reported["log_likelihood"]) <= z.size * max(reported["kkt_gap"], 1e-6)
+    assert reported["kkt_gap"] == pytest.approx(
+        gap_on_raw_data(conic, z, 1.0, np.linspace(z.min(), z.max(), 60)), abs=1e-9
+    )
+    assert abs(ours.diagnostics["log_likelihood"] - reported["log_likelihood"]) <= z.size * max(
+        reported["kkt_gap"], 1e-6
+    )
     np.testing.assert_allclose(ours.mean, conic.mean, atol=0.01)
 
 

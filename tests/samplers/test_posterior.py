@@ -127,7 +127,8 @@ def test_simulation_based_calibration(smooth, monkeypatch):
                 fit.prob_above(means[0])[0],
                 np.mean(fit.alpha < alpha),
                 (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / 101,
-                (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random()) / 101,
+                (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random())
+                / 101,
             ]
         )
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 1e-4

@@ -95,7 +95,9 @@ def test_a_record_of_format_1_opens(tmp_path):
 
 
 def test_a_summary_has_standard_errors_and_hides_no_gap():
-    rows = pd.DataFrame({"n": 1, "method": "m", "replicate": [0, 1, 2], "_cpu": "", "loss": [1, 2, 6], "odd": [1, np.nan, 2]})
+    rows = pd.DataFrame(
+        {"n": 1, "method": "m", "replicate": [0, 1, 2], "_cpu": "", "loss": [1, 2, 6], "odd": [1, np.nan, 2]}
+    )
     summary = summarize(rows, ["n"]).iloc[0]
     assert (summary["replicates"], summary["loss"]) == (3, 3)
     assert summary["loss_se"] == pytest.approx(np.sqrt(7 / 3))

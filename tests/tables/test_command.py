@@ -109,7 +109,10 @@ def test_every_format_keeps_identifiers_and_numbers(fit, ending):
 
 
 def test_a_workbook_keeps_its_cells_types_and_text_stays_text(fit):
-    book, rows = openpyxl.Workbook(), [[7, 1.5, 1, datetime.date(2020, 9, 2)], ["007", -1, 2, True], ["=A1", 0, 1, None]]
+    book, rows = (
+        openpyxl.Workbook(),
+        [[7, 1.5, 1, datetime.date(2020, 9, 2)], ["007", -1, 2, True], ["=A1", 0, 1, None]],
+    )
     for row in [["Results"], [], ["id", "est", "se", "when"], *rows]:
         book.active.append(row)
     book.active["A6"].data_type = "s"
@@ -122,7 +125,9 @@ def test_a_workbook_keeps_its_cells_types_and_text_stays_text(fit):
 
 
 def test_parquet_keeps_types_and_the_index(fit):
-    table = pd.DataFrame({"est": Z, "se": SE, "count": pd.array([1, None, 2**60, 4, 5], "Int64")}, pd.Index(IDS, name="id"))
+    table = pd.DataFrame(
+        {"est": Z, "se": SE, "count": pd.array([1, None, 2**60, 4, 5], "Int64")}, pd.Index(IDS, name="id")
+    )
     table.to_parquet("in.parquet")
     fit(None, source="in.parquet", target="out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet")[list(table)], table)

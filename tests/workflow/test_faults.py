@@ -45,7 +45,9 @@ def test_kill_9(toy, undisturbed, victim):
     calls = (toy.folder / "calls").read_text().splitlines()
     assert_recovers(toy, undisturbed)
     finished = list(Counter(line.split()[0] for line in calls))[:2]
-    assert not any(line.split()[0] in finished for line in (toy.folder / "calls").read_text().splitlines()[len(calls) :])
+    assert not any(
+        line.split()[0] in finished for line in (toy.folder / "calls").read_text().splitlines()[len(calls) :]
+    )
 
 
 def test_a_failing_method_is_named_and_never_averaged_away(toy, undisturbed):
@@ -87,7 +89,7 @@ def test_a_full_disk(toy, undisturbed):
         pytest.skip("mounting a small disk needs root")
     (toy.folder / "results").mkdir()
     # The disk lives in a private mount namespace, so its contents are copied out before it goes.
-    script = 'mount -t tmpfs -o size=28k tmpfs results; "$@"; code=$?; cp -a results salvaged; exit $code'
+    script = 'mount -t tmpfs -o size=16k tmpfs results; "$@"; code=$?; cp -a results salvaged; exit $code'
     toy.prefix = ["unshare", "-m", "sh", "-c", script, "sh"]
     assert "No space left on device" in toy.run("toy", succeeds=False)
     toy.prefix = []

@@ -80,9 +80,13 @@ def test_a_cancelled_job_is_retried_and_the_numbers_equal_a_local_runs(cluster, 
     project.prefix = [*cluster, "env", "--chdir", str(project.folder)]
     (project.folder / "fault").write_text("hang")
     hurry = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "1"]
-    snakemake = project.start("toy", "--profile", "profiles/slurm", *hurry, "--default-resources", "slurm_partition=debug", cores=None)
+    snakemake = project.start(
+        "toy", "--profile", "profiles/slurm", *hurry, "--default-resources", "slurm_partition=debug", cores=None
+    )
     wait_for((project.folder / "hanging").exists)
-    environment = subprocess.check_output([*cluster, "cat", f"/proc/{(project.folder / 'hanging').read_text()}/environ"])
+    environment = subprocess.check_output(
+        [*cluster, "cat", f"/proc/{(project.folder / 'hanging').read_text()}/environ"]
+    )
     (project.folder / "fault").unlink()
     subprocess.run([*cluster, "scancel", re.search(rb"SLURM_JOB_ID=(\d+)", environment)[1]], check=True)
     output = project.finish(snakemake)

@@ -28,4 +28,4 @@ rule shrink:
         options=lambda wildcards: pipeline.fit_options(wildcards.dataset),
     shell:
         "{params.python:q} -m dpshrink fit {params.options:q} --method {wildcards.method:q} --plot {output.plot:q}"
-        " -o {output.table:q} -- {input.table:q} > {output.summary:q} 2> {log:q}"
+        " -o {output.table:q} -- {input.table:q} > {output.summary:q} 2> >(tee {log:q} >&2)"

@@ -1,6 +1,4 @@
 rule figure:
-    """A study's figure, as PDF and PNG."""
-    localrule: True
     input:
         unpack(lambda wildcards: pipeline.render_inputs(wildcards.figure)),
     output:
@@ -13,18 +11,18 @@ rule figure:
         ),
     log:
         f"{RESULTS}/logs/{{figure}}.log",
+    """A study's figure, as PDF and PNG."""
+    localrule: True
     conda:
         str(CONDA_ENV)
     params:
         command=command("render.py"),
         caption=lambda wildcards: pipeline.caption(wildcards.figure),
     shell:
-        "{params.command:q} {input.recipe:q} {output:q} 2> {log:q}"
+        "{params.command:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"
 
 
 rule table:
-    """A study's table, as Markdown and LaTeX, and as HTML for the report."""
-    localrule: True
     input:
         unpack(lambda wildcards: pipeline.render_inputs(wildcards.table)),
     output:
@@ -38,10 +36,12 @@ rule table:
         ),
     log:
         f"{RESULTS}/logs/{{table}}.log",
+    """A study's table, as Markdown and LaTeX, and as HTML for the report."""
+    localrule: True
     conda:
         str(CONDA_ENV)
     params:
         command=command("render.py"),
         caption=lambda wildcards: pipeline.caption(wildcards.table),
     shell:
-        "{params.command:q} {input.recipe:q} {output:q} 2> {log:q}"
+        "{params.command:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"

@@ -1,6 +1,4 @@
 rule summarize:
-    """A study's tidy tables, and what produced them."""
-    localrule: True
     input:
         plan=f"{RESULTS}/{{study}}/plan.json",
         records=lambda wildcards: pipeline.record_files(wildcards.study),
@@ -10,18 +8,18 @@ rule summarize:
         f"{RESULTS}/{{study}}/provenance.json",
     log:
         f"{RESULTS}/{{study}}/logs/summarize.log",
+    """A study's tidy tables, and what produced them."""
+    localrule: True
     conda:
         str(CONDA_ENV)
     params:
         command=command("summarize.py"),
         plan=lambda wildcards: pipeline.plan_digest(wildcards.study),
     shell:
-        "{params.command:q} {input.plan:q} {params.plan} 2> {log:q}"
+        "{params.command:q} {input.plan:q} {params.plan} 2>&1 | tee {log:q}"
 
 
 rule cell:
-    """One cell: every replicate of every method."""
-    localrule: True
     input:
         plan=f"{RESULTS}/{{study}}/plan.json",
         records=lambda wildcards: pipeline.record_files(wildcards.study, wildcards.cell),
@@ -31,18 +29,18 @@ rule cell:
         f"{RESULTS}/{{study}}/logs/{{cell}}.log",
     wildcard_constraints:
         cell=pipeline.cells(),
+    """One cell: every replicate of every method."""
+    localrule: True
     conda:
         str(CONDA_ENV)
     params:
         command=command("extract.py"),
         plan=lambda wildcards: pipeline.plan_digest(wildcards.study),
     shell:
-        "{params.command:q} {input.plan:q} {params.plan} {output:q} {wildcards.cell:q} 2> {log:q}"
+        "{params.command:q} {input.plan:q} {params.plan} {output:q} {wildcards.cell:q} 2>&1 | tee {log:q}"
 
 
 rule replicate:
-    """One replicate of one cell: every method on the same data."""
-    localrule: True
     input:
         plan=f"{RESULTS}/{{study}}/plan.json",
         records=lambda wildcards: pipeline.record_files(wildcards.study, wildcards.cell, int(wildcards.replicate)),
@@ -52,10 +50,12 @@ rule replicate:
         f"{RESULTS}/{{study}}/logs/{{cell}}/{{replicate}}.log",
     wildcard_constraints:
         cell=pipeline.cells(),
+    """One replicate of one cell: every method on the same data."""
+    localrule: True
     conda:
         str(CONDA_ENV)
     params:
         command=command("extract.py"),
         plan=lambda wildcards: pipeline.plan_digest(wildcards.study),
     shell:
-        "{params.command:q} {input.plan:q} {params.plan} {output:q} {wildcards.cell:q} {wildcards.replicate} 2> {log:q}"
+        "{params.command:q} {input.plan:q} {params.plan} {output:q} {wildcards.cell:q} {wildcards.replicate} 2>&1 | tee {log:q}"
