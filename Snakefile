@@ -1,4 +1,4 @@
-"""Compound decisions and empirical Bayes via Bayesian nonparametrics (Ignatiadis and Kankanala, 2026)."""
+# Compound decisions and empirical Bayes via Bayesian nonparametrics (Ignatiadis and Kankanala, 2026).
 
 from snakemake.utils import min_version
 
@@ -18,8 +18,16 @@ include: "workflow/rules/render.smk"
 include: "workflow/rules/datasets.smk"
 
 
+localrules:
+    summarize,
+    cell,
+    replicate,
+    figure,
+    table,
+
+
 rule all:
-    """The config's default studies, and its datasets."""
+    """The default studies, and the datasets."""
     default_target: True
     input:
         lambda _: [path for study in pipeline.config.default_studies for path in study_targets(study)],

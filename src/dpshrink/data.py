@@ -115,10 +115,10 @@ def check_data(z: ArrayLike, se: ArrayLike, *, for_fitting: bool = True) -> Data
 
 def check_vector(argument: str, values: Any) -> Floats:
     """Copy a number, list, array or Series into a float vector."""
-    if hasattr(values, "__len__") and getattr(values, "ndim", 1) and len(values) > MAX_UNITS:
+    if hasattr(values, "__len__") and getattr(values, "ndim", 1) != 0 and len(values) > MAX_UNITS:
         raise ValueError(f"{argument} has {len(values):,} values; the limit is {MAX_UNITS:,}")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     raw = np.atleast_1d(values)
     if raw.ndim != 1 or raw.dtype.kind in "cmM":
         raise ValueError(f"{argument} must be a vector of real numbers, not {raw.dtype} of shape {raw.shape}")

@@ -42,7 +42,7 @@ class Fit:
     ) -> None:
         """`mean` and `sd`, for the units that `data` uses, follow from `draws` unless they are given."""
         self.method, self.data, self.alpha, self._draws = method, data, alpha, draws
-        self.diagnostics = {"converged": True, "warnings": []} | (diagnostics or {})
+        self.diagnostics: dict[str, Any] = {"converged": True, "warnings": []} | (diagnostics or {})
         if draws is not None and (mean is None or not data.used.all()):
             self.mean, self._sd = self._posterior.moments()
         else:

@@ -35,8 +35,8 @@ class Posterior:
 
         # Interpolation adds at most 0.01 to the summed squared error, and nothing visible to a single prior.
         accuracy = min(1e-3, 0.1 / np.sqrt(self.data.all_z.size)) if len(self.draws) > 1 else 1e-6
-        compute = self._interpolated(compute, self.draws, self._in_data_units(accuracy))
-        return self._for_all(compute, exact=lambda z: np.array([z, 0 * z]))
+        cheapest = self._interpolated(compute, self.draws, self._in_data_units(accuracy))
+        return self._for_all(cheapest, exact=lambda z: np.array([z, 0 * z]))
 
     def quantiles(self, levels: Floats) -> Floats:
         def compute(z: Floats, se: Floats) -> Floats:

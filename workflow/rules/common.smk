@@ -71,7 +71,3 @@ def simulate(wildcards, output, log, conda_env):
         with suppress(OSError), open(log[0], "a") as file:  # on a cluster, the log is all that is shown
             print(error, file=file)
         raise WorkflowError(str(error)) from None
-
-
-def command(script):
-    return [PYTHON, str(ROOT / "scripts" / script)]

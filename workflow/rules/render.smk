@@ -1,6 +1,8 @@
 rule figure:
+    """A figure, as PDF and PNG."""
     input:
         unpack(lambda wildcards: pipeline.render_inputs(wildcards.figure)),
+        script=ROOT / "scripts" / "render.py",
     output:
         f"{FIGURES}/{{figure}}.pdf",
         report(
@@ -11,20 +13,20 @@ rule figure:
         ),
     log:
         f"{RESULTS}/logs/{{figure}}.log",
-    """A study's figure, as PDF and PNG."""
-    localrule: True
     conda:
         str(CONDA_ENV)
     params:
-        command=command("render.py"),
+        python=PYTHON,
         caption=lambda wildcards: pipeline.caption(wildcards.figure),
     shell:
-        "{params.command:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"
+        "{params.python:q} {input.script:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"
 
 
 rule table:
+    """A table, as Markdown and LaTeX, and as HTML for the report."""
     input:
         unpack(lambda wildcards: pipeline.render_inputs(wildcards.table)),
+        script=ROOT / "scripts" / "render.py",
     output:
         f"{FIGURES}/{{table}}.md",
         f"{FIGURES}/{{table}}.tex",
@@ -36,12 +38,10 @@ rule table:
         ),
     log:
         f"{RESULTS}/logs/{{table}}.log",
-    """A study's table, as Markdown and LaTeX, and as HTML for the report."""
-    localrule: True
     conda:
         str(CONDA_ENV)
     params:
-        command=command("render.py"),
+        python=PYTHON,
         caption=lambda wildcards: pipeline.caption(wildcards.table),
     shell:
-        "{params.command:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"
+        "{params.python:q} {input.script:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"

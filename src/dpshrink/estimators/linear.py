@@ -25,7 +25,7 @@ def fit_normal(z: ArrayLike, se: ArrayLike = 1.0) -> Fit:
     for _ in range(8):  # the profile likelihood may have several peaks, so search a grid and zoom in
         precision = 1 / (s**2 + scales[:, None] ** 2)
         centres = (count * precision * x).sum(axis=1) / (count * precision).sum(axis=1)
-        best = np.argmax((count * (np.log(precision) - precision * (x - centres[:, None]) ** 2)).sum(axis=1))
+        best = int(np.argmax((count * (np.log(precision) - precision * (x - centres[:, None]) ** 2)).sum(axis=1)))
         prior = Mixture(centres[best], 1.0, scales[best])
         scales = np.linspace(scales[max(best - 1, 0)], scales[min(best + 1, scales.size - 1)], 13)
     return Fit("normal", data, Draws.of(prior))

@@ -1,6 +1,6 @@
 """The nonparametric maximum likelihood estimate of G (Kiefer and Wolfowitz, 1956), and its plug-in rule."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +67,7 @@ def fit_npmle(
             break
     assert prior is not None
 
-    diagnostics = data.support_diagnostics(bounds) | {
+    diagnostics: dict[str, Any] = data.support_diagnostics(bounds) | {
         "converged": gap <= tolerance,
         "kkt_gap": gap,
         "log_likelihood": float(np.sum(np.log(density / (data.se * ROOT_2PI)) - full.floor)),

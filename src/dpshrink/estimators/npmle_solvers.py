@@ -41,7 +41,7 @@ class Domain(NamedTuple):
             + (np.round((self.nearest(nodes.z) - origin) / width) + np.arange(-spread, spread + 1)[:, None]) * width
         )
         unique, inverse = np.unique(self.nearest(points.ravel()), return_inverse=True)
-        return unique, np.bincount(inverse, np.tile(nodes.share, len(points)))
+        return unique, np.bincount(inverse, np.tile(nodes.share, len(points))).astype(float)
 
 
 def solve_sqp(
@@ -68,7 +68,9 @@ def solve_sqp(
         atoms, at = np.unique(np.concatenate([atoms, peaks[tops > 1]]), return_inverse=True)
         if atoms.size > MAX_ATOMS:
             raise ValueError(f"these data span so many standard errors that the NPMLE needs over {MAX_ATOMS:,} atoms")
-        weights = _newton_step(nodes, atoms, np.bincount(at[: weights.size], weights, atoms.size), density)
+        weights = _newton_step(
+            nodes, atoms, np.bincount(at[: weights.size], weights, atoms.size).astype(float), density
+        )
         atoms, weights = atoms[weights > 0], weights[weights > 0] / weights.sum()
         density = nodes.density(atoms, weights)
     if not domain.grid.size:
@@ -170,5 +172,5 @@ def solve_conic(data: Likelihood, domain: Domain) -> Mixture:
             except cp.SolverError:
                 continue
             if weights.value is not None:
-                return Mixture(domain.grid, weights.value.clip(0.0))
+                return Mixture(domain.grid, np.clip(weights.value, 0.0, None))
     raise RuntimeError("Clarabel could not solve the conic program for these data; use solver='sqp'")

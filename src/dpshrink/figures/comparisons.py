@@ -17,7 +17,7 @@ def lines(
     log: bool = False,
 ) -> Figure:
     """`measure` against the axis `x`, a line for each method."""
-    figure, panels = facets(results.summary, columns, rows, sharey=True)
+    figure, panels = facets(results.summary, columns, rows)
     for ax, part in panels:
         for method, own in part.groupby("method", sort=False):
             if own[measure].any():  # the oracle has no regret to show

@@ -14,12 +14,12 @@ BAND = 2.0  # standard errors on each side
 
 
 def facets(
-    table: pd.DataFrame, columns: str | None, rows: str | None, height: float = 2.0, **sharing: Any
+    table: pd.DataFrame, columns: str | None, rows: str | None, height: float = 2.0
 ) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     """A figure with a panel for each value of the axes `columns` and `rows`, and each one's part of `table`."""
     across, down = ([None] if axis is None else list(table[axis].unique()) for axis in (columns, rows))
     figure = Figure(figsize=(PAGE if len(across) > 1 else COLUMN, height * len(down) + 0.6))
-    grid = figure.subplots(len(down), len(across), squeeze=False, **{"sharex": True} | sharing)
+    grid = figure.subplots(len(down), len(across), squeeze=False, sharex=True, sharey=True)
 
     def parts() -> Iterator[tuple[Axes, pd.DataFrame]]:
         for (i, j), ax in np.ndenumerate(grid):

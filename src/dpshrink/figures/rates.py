@@ -1,6 +1,7 @@
 """How regret and the other distances fall with n."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def slope(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
 def regret(results: Results, summed: bool = False, columns: str = "shape", rows: str = "setting") -> Figure:
     """Regret against n: the paper's, in root mean squared error, or else in summed squared error."""
     measure = "summed" if summed else "root"
-    figure, panels = facets(regrets(results), columns, rows, height=2.2, sharey=True)
+    figure, panels = facets(regrets(results), columns, rows, height=2.2)
     for ax, part in panels:
         line = 0
         for method, own in part.groupby("method", sort=False):
@@ -77,12 +78,16 @@ def regret_slopes(results: Results) -> TextTable:
 
 def contraction(results: Results, columns: str = "shape", rows: str = "setting") -> Figure:
     """The Hellinger distance from the true marginal density against n."""
-    figure, panels = facets(results.summary, columns, rows, sharey=True)
+    figure, panels = facets(results.summary, columns, rows)
     for ax, part in panels:
         for method, own in part.groupby("method", sort=False):
             style = look(results.labels[method])
             if own.get("hellinger_draws", pd.Series()).notna().any():
-                draws = style | {"label": f"{style['label']}, draws", "linestyle": ":", "markerfacecolor": "white"}
+                draws: dict[str, Any] = style | {
+                    "label": f"{style['label']}, draws",
+                    "linestyle": ":",
+                    "markerfacecolor": "white",
+                }
                 curve(ax, own["n"], own["hellinger_draws"], own["hellinger_draws_se"], **draws)
                 style["label"] += ", posterior mean"
             curve(ax, own["n"], own["hellinger"], own["hellinger_se"], **style)

@@ -149,7 +149,7 @@ def _quantile(post: _Posterior, count: int, level: float, mean: float, sd: float
 @helper
 def _crossing(post: _Posterior, level: float, x: float, slope: float) -> float:
     """The least t at which the points' cdf plus slope × (t − x) reaches `level`."""
-    first, last = np.int64(0), post.points.size
+    first, last = 0, post.points.size
     while first < last:
         middle = (first + last) // 2
         if post.steps[middle + 1] + slope * (post.atoms[post.points[middle]] - x) >= level:

@@ -33,7 +33,8 @@ _OPTIONS: dict[str, Any] = {
 
 def helper(function: Function) -> Function:
     """Compile a function into the kernels that call it, so that their loops vectorise and no arrays are passed."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)  # type: ignore[return-value]
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**options)(function)  # type: ignore[return-value]
 
 
 def kernel(function: Function) -> Function:

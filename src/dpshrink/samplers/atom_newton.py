@@ -76,11 +76,11 @@ def _approximate(
     """Set the Cholesky factor L of A, and L⁻¹g, for the trial atoms in `block`. Return the dimension."""
     scores, ridge, root, lift = state.scores, state.vectors[_RIDGE], state.scores[-1], state.scores[-2]
     for m in range(root.size):
-        root[m] = np.sqrt(model.count[m])
+        root[m] = np.sqrt(model.units[m])
         lift[m] = root[m] / density[m]
-    at = 0
+    at: int = 0
     for k in block[:size]:
-        weight, atom, variance, column = state.trial[k], state.atom[k], state.scale[k] ** 2, state.column[k]
+        weight, atom, variance, column = state.trial[k], state.atom[k], float(state.scale[k]) ** 2, state.column[k]
         by_weight, by_atom, by_scale = scores[at], scores[at + 1], scores[at + 2]
         for m in range(root.size):
             precision, share = 1.0 / (model.se[m] * model.se[m] + variance), weight * column[m] * lift[m]

@@ -21,7 +21,7 @@ TALLY = np.dtype([("atoms", np.int64), ("slots", np.int64), ("log_likelihood", f
 class Model(NamedTuple):
     z: Floats  # of the nodes
     se: Floats
-    count: Floats  # the units that each node stands for
+    units: Floats  # that each node stands for
     offset: Floats  # keeps the likelihood of a node outside the support from underflowing
     n: float
     least_weight: float  # ε
@@ -148,7 +148,7 @@ def _log_likelihood(model: Model, state: State, density: Floats) -> float:
     state.tally[0].work += 0.8 * density.size
     total = 0.0
     for m in range(density.size):
-        total += model.count[m] * log(density[m])
+        total += model.units[m] * log(density[m])
     return total
 
 

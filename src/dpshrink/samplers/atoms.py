@@ -42,7 +42,7 @@ class AtomTarget:
             more = self.concentration.log_v(sizes) + sizes * np.log(self.base.location_peak())
             self._log_v = log_v = np.concatenate([log_v, more])
         model = self._model._replace(log_v=log_v)
-        return model if heat == 1 else model._replace(count=heat * model.count, n=heat * model.n)
+        return model if heat == 1 else model._replace(units=heat * model.units, n=heat * model.n)
 
     def _histogram(self) -> tuple[Floats, Floats]:
         """Bins about one se wide around the nodes. Most of the mass is shared equally, and the rest follows H."""
@@ -64,7 +64,7 @@ class AtomChain:
         self._state.weight[:size] = 1.0
         self._state.atom[:size] = rng.choice(nodes.z, size).clip(target.base.lower, target.base.upper)
         self._state.scale[:size] = target.base.most_scale if target.base.wide_share else 0.0
-        self.importance = self._padded.count / self._padded.se**2
+        self.importance = self._padded.units / self._padded.se**2
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(32_768 / self._padded.z.size)), 32, 512))
         if target.n < 150 and not target.base.wide_share:  # α is barely known, and K wanders far and slowly
             self.first_batch *= 8

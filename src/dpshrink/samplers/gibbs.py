@@ -68,7 +68,9 @@ class GibbsChain:
         """The draws hold each cluster's atom, and its size for a weight."""
         model, state = self._model, self._state
         sums, kept, done, work = np.zeros((3, model.z.size)), [], 0, 0.0
-        while done < sweeps and not stop:
+        while done < sweeps:
+            if stop:
+                raise KeyboardInterrupt
             room = model.z.size + 32_768
             atoms, sizes, starts = np.empty(room), np.empty(room), np.zeros(draws + 1, np.int64)
             done, count, cost = _run(model, state, self._rng, done, sweeps, draws, sums, atoms, sizes, starts)
@@ -78,7 +80,7 @@ class GibbsChain:
         sums /= sweeps
         sums[1:] = np.maximum(sums[1:] - sums[0] ** 2, 0.0)
         sums[0] += model.nearest
-        return Batch(Draws.join(kept) if kept else Draws(*np.empty((3, 0)), np.zeros(1, np.int64)), sums, work)
+        return Batch(Draws.join(kept), sums, work)
 
 
 def complete_priors(clusters: Draws, alpha: Floats, support: Support, rng: np.random.Generator) -> Draws:
@@ -146,7 +148,7 @@ def _allocate(model: _Model, state: _State, rng: np.random.Generator, begin: int
     size, atom, table, cumulative = state.size, state.atom, state.likelihood, state.scratch[0]
     slots, alpha = np.uint64(state.slots[0]), state.alpha[0]
     for k in range(slots):
-        _tabulate(model, state, np.int64(k), begin, end)
+        _tabulate(model, state, int(k), begin, end)
     for i in range(np.uint64(begin), np.uint64(end)):
         own, column, origin = np.uint64(state.label[i]), i - np.uint64(begin), model.nearest[i]
         total = first = second = 0.0
@@ -169,7 +171,7 @@ def _allocate(model: _Model, state: _State, rng: np.random.Generator, begin: int
         if chosen != own:
             size[own] -= 1.0
             if chosen == slots:
-                chosen = np.uint64(_open_cluster(model, state, rng, np.int64(i), begin, end))
+                chosen = np.uint64(_open_cluster(model, state, rng, int(i), begin, end))
                 slots = np.uint64(state.slots[0])
             size[chosen] += 1.0
             state.label[i] = chosen
@@ -177,7 +179,7 @@ def _allocate(model: _Model, state: _State, rng: np.random.Generator, begin: int
 
 @helper
 def _open_cluster(model: _Model, state: _State, rng: np.random.Generator, unit: int, begin: int, end: int) -> int:
-    slot = np.int64(0)
+    slot = 0
     while state.size[slot] > 0.0:
         slot += 1
     if slot == len(state.likelihood):
@@ -185,7 +187,7 @@ def _open_cluster(model: _Model, state: _State, rng: np.random.Generator, unit: 
     state.slots[0] = max(state.slots[0], slot + 1)
     state.atom[slot] = truncated_draw(rng, model.z[unit], model.se[unit], model.lower, model.upper)
     _tabulate(model, state, slot, begin, end)
-    return slot  # type: ignore[return-value]
+    return slot
 
 
 @helper

@@ -30,13 +30,14 @@ writeBin(c(seconds, as.numeric(estimate)), arguments[1])
 """
 _MIXSQP = """
 library(mixsqp)
-invisible(mixsqp(matrix(runif(200), 50), control = list(verbose = FALSE)))
-timed({
+shrink <- function(z, se) {
   grid <- seq(min(z), max(z), length.out = settings[1])
   L <- exp(-0.5 * (outer(z, grid, "-") / se)^2)
   w <- mixsqp(L, control = list(verbose = FALSE))$x
-  estimate <- (L %*% (w * grid)) / (L %*% w)
-})
+  (L %*% (w * grid)) / (L %*% w)
+}
+invisible(shrink(head(z, 500), head(se, 500)))  # loads the packages that it needs
+timed(estimate <- shrink(z, se))
 """
 _NIMBLE = """
 suppressMessages(library(nimble)); set.seed(settings[1])

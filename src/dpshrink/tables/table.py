@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet", ".xlsx")
-Column = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
+Column: TypeAlias = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
 
 
 class TableError(ValueError):

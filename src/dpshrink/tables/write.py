@@ -7,7 +7,7 @@ import io
 import math
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,9 +40,9 @@ def _write_text(table: Table, path: Path, kind: str) -> None:
     """A table with semicolons or decimal commas keeps them, so it opens where it came from."""
     delimiter = "\t" if not kind.startswith(".csv") else ";" if table.delimiter == ";" else ","
     with ExitStack() as stack:
-        raw: IO[bytes] = stack.enter_context(path.open("wb"))
+        raw: Any = stack.enter_context(path.open("wb"))
         if kind.endswith(".gz"):
-            raw = stack.enter_context(gzip.GzipFile("", "wb", 3, raw, mtime=0))  # type: ignore[assignment]
+            raw = stack.enter_context(gzip.GzipFile("", "wb", 3, raw, mtime=0))
         file = stack.enter_context(io.TextIOWrapper(raw, "utf-8", newline=""))
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
         writer.writerow(table.names)
