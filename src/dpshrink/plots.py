@@ -24,8 +24,8 @@ def _panel(draw: Callable[[Fit, Axes], None]) -> Callable[..., Axes]:
 
                 ax = plt.figure(figsize=(COLUMN, 2.6)).subplots()
             draw(fit, ax)
-            ax.ticklabel_format(scilimits=(-3, 5))
-            ax.locator_params(nbins=6)
+            ax.ticklabel_format(scilimits=(-2, 5))
+            ax.locator_params(nbins=5)
         return ax
 
     return plot
@@ -44,7 +44,8 @@ def shrinkage(fit: Fit, ax: Axes) -> None:
     size, many = float(np.clip(300 / np.sqrt(shown.size), 2, 16)), shown.size > 2000
     if np.ptp(se) > 0:
         points = ax.scatter(z[shown], mean[shown], size, se[shown], norm=LogNorm(), linewidths=0, rasterized=many)
-        ax.figure.colorbar(points, ax=ax, label="standard error")
+        ticks = np.geomspace(se.min(), se.max(), 4)
+        ax.figure.colorbar(points, ax=ax, label="standard error", ticks=ticks, format="%.2g").minorticks_off()
     else:
         ax.scatter(z[shown], mean[shown], size, BLUE, linewidths=0, rasterized=many)
     ax.plot([z.min(), z.max()], [z.min(), z.max()], color=GREY, linestyle=":", zorder=0)
@@ -89,7 +90,7 @@ def marginal(fit: Fit, ax: Axes) -> None:
     edges = np.linspace(low - margin, high + margin, int(np.clip(2 * np.sqrt(z.size), 10, 80)) + 1)
     ax.stairs(np.histogram(z, edges)[0] / (z.size * np.diff(edges)), edges, fill=True, color="#CCCCCC")
     # Averaged over a bin's width, as the histogram is: precise units can make a spike narrower than that.
-    grid, width = np.linspace(edges[0], edges[-1], 240), (edges[1] - edges[0]) * (z.size >= 100 or 0.1)
+    grid, width = np.linspace(edges[0], edges[-1], 240), edges[1] - edges[0]
     errors, fitted = np.quantile(se, (np.arange(40) + 0.5) / 40)[:, None], fit.prior_draws.thinned(200).pooled()
     mass = fitted.cdf(grid + width / 2, errors) - fitted.cdf(grid - width / 2, errors)
     ax.plot(grid, mass.mean(axis=0) / width, color=BLUE)

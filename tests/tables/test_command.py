@@ -77,6 +77,7 @@ def test_files_as_people_save_them(fit, content):
         ("id;est;se\na;1.234;0,5\nb;2,5;0,5\n", "is '1.234', not a number with the decimal mark ','"),
         (CLEAN.replace("NA", '"NA'), "quotation mark"),
         ("id,est,se\na,,1\n", "no usable row"),
+        (CLEAN + "Total,10.4,4.25\n", "row 6 (line 7), column 'id' is 'Total'"),
         ("id,est,se\n", "no usable row"),
         ("", "is empty"),
         (CLEAN.replace("NA", "é").encode("cp1252"), "--encoding"),

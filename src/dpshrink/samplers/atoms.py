@@ -66,8 +66,8 @@ class AtomChain:
         self._state.scale[:size] = target.base.most_scale if target.base.wide_share else 0.0
         self.importance = self._padded.units / self._padded.se**2
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(32_768 / self._padded.z.size)), 32, 512))
-        if target.n < 150 and not target.base.wide_share:  # α is barely known, and K wanders far and slowly
-            self.first_batch *= 8
+        if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
+            self.first_batch = 256 if target.base.wide_share else 4096
 
     @property
     def is_full(self) -> bool:

@@ -80,7 +80,11 @@ def fit_table(request: Request) -> list[str]:
     statuses = [*STATUSES, "no_prior"]
     lines = [f"Read the sheet {table.sheet!r}."] * bool(table.sheet)
     lines += describe(
-        request.method, dict(zip(statuses, np.bincount(status).tolist(), strict=False)), findings, bool(request.by)
+        request.method,
+        dict(zip(statuses, np.bincount(status).tolist(), strict=False)),
+        findings,
+        bool(request.by),
+        request.margin,
     )
     lines += ["No --se was given, so every se is taken to be 1."] * (request.se is None)
     lines += _append(table, [*(pa.array(row, mask=np.isnan(row)) for row in results), pa.array(statuses).take(status)])
@@ -137,7 +141,17 @@ def _read_data(table: Table, request: Request) -> Data:
     if not data.used.any():
         with_se = f" and a positive, finite se in {table.names[columns[1]]!r}" if se else ""
         raise TableError(f"no usable row: none has an estimate in the column {table.names[columns[0]]!r}{with_se}")
+    _refuse_totals(table, data)
     return data
+
+
+def _refuse_totals(table: Table, data: Data) -> None:
+    """A spreadsheet's closing total would pass for a unit, and change every result."""
+    row = len(table) - 1
+    labels = [as_text(column[row:])[0].as_py().strip() for column in table.columns]
+    at = next(at for at, label in enumerate(labels) if label) if data.used[row] else None
+    if at is not None and labels[at].rstrip(":").casefold() in ("total", "totals", "grand total", "sum", "average"):
+        raise TableError(f"{table.place(row, at)} is {labels[at]!r}: delete this row, or rename it if it is a unit")
 
 
 def _split(table: Table, by: str | None) -> dict[str, np.ndarray | slice]:

@@ -51,8 +51,10 @@ def file_format(path: Path) -> str:
 
 
 def matching(names: Sequence[object], name: str) -> list[int]:
-    wanted = name.casefold().split()
-    return [at for at, own in enumerate(names) if str(own).casefold().split() == wanted]
+    def words(text: object) -> list[str]:
+        return str(text).casefold().replace("_", " ").split()
+
+    return [at for at, own in enumerate(names) if words(own) == words(name)]
 
 
 def listing(names: Sequence[str]) -> str:
