@@ -75,7 +75,9 @@ studies:
       table1_regret:
         call: "dpshrink.figures.comparisons:lines"
         options: {x: signal, measure: regret, title: regret in summed squared error, columns: nonzero}
-        caption: Regret against the separable oracle in the cells of Table 1. Bands span two standard errors each way.
+        caption: >-
+          Regret against the separable oracle in the cells of Table 1. Bands span two standard errors each way. The two
+          samplers compute the same posterior, so their lines coincide.
       table1_timing:
         call: "dpshrink.figures.comparisons:lines"
         options: {x: signal, measure: cpu_seconds, title: CPU seconds, columns: nonzero, log: true}
@@ -84,12 +86,12 @@ studies:
   regret:
     scenario: from_prior
     grid:
-      - {n: [30, 100, 300, 1000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
-      - {n: [100000], shape: *shapes, setting: *settings, replicates: 20}
-      - {n: [1000000], shape: *shapes, setting: *settings, replicates: 8}
+      - {n: [30, 100, 300, 1000, 3000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
+      - {n: [100000], shape: *shapes, setting: *settings, replicates: 30}
+      - {n: [1000000], shape: *shapes, setting: *settings, replicates: 12}
     methods: [dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
-    replicates: 60
-    replicates_per_job: 60
+    replicates: 80
+    replicates_per_job: 80
     metrics: [converged]
     figures:
       regret:

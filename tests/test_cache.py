@@ -35,3 +35,13 @@ def test_an_edited_callee_or_another_cpu_gets_its_own_cache(tmp_path):
 def test_without_a_place_to_write_nothing_is_written(tmp_path):
     assert run(tmp_path, 1, NUMBA_CACHE_DIR=str(tmp_path / "kernels.py" / "not a folder")) == ["1", "0"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["callee.py", "kernels.py"]
+
+
+def test_a_fingerprint_covers_the_package_around_a_module(tmp_path):
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab/method.py").write_text("import numpy\n")
+    code, seen = "from dpshrink.sources import fingerprint; print(fingerprint('lab.method'))", []
+    for level in (1, 2, 1):
+        (tmp_path / "lab/__init__.py").write_text(f"LEVEL = {level}\n")
+        seen.append(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))
+    assert seen[0] == seen[2] != seen[1]

@@ -64,6 +64,13 @@ def test_interpolated_results_match_direct_ones(estimator):
     np.testing.assert_allclose(fit.lfsr()[some], direct.lfsr(), rtol=5e-3)
 
 
+def test_leaving_out_far_atoms_changes_nothing():
+    rng = np.random.default_rng(0)
+    prior, z = Mixture(rng.uniform(0, 9000, 3000), rng.random(3000)), rng.uniform(-500, 9500, 10_000)
+    fit, few = bayes_rule(z, prior=prior), bayes_rule(z[:50], prior=prior)
+    np.testing.assert_allclose([fit.mean[:50], fit.interval()[0][:50]], [few.mean, few.interval()[0]], atol=1e-6)
+
+
 def test_selection_is_the_largest_set_within_the_rate():
     fit = fit_smooth_dp(noisy(np.random.default_rng(1).normal(0, 2, 500)))
     chosen, lfsr = fit.select(0.05), fit.lfsr()

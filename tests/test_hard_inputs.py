@@ -93,6 +93,11 @@ def test_few_or_identical_rows(shrink, z):
         assert_same_within_error(result.post_mean, z, result.error)
 
 
+@pytest.mark.parametrize("estimator", [fit_dp, fit_smooth_dp])
+def test_one_row_borrows_no_precision_from_itself(estimator):
+    assert estimator([3.7], 2.0).sd == pytest.approx(2.0, rel=0.1)
+
+
 def test_extreme_tails_are_probabilities(shrink):
     result = shrink(np.append(BASE, [40, -40]), np.append(ONES, [1, 1]))
     assert ((result.lfsr >= 0) & (result.lfsr <= 1)).all()

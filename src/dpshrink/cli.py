@@ -97,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--tolerance", type=positive, metavar="X", help="the Monte Carlo error, or for npmle the KKT gap, to reach")
     add("--max-work", type=positive, metavar="X", help="the cap on sampling, in about CPU seconds (default: 60)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where the file leaves it in doubt")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the one that has the columns)")
     add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
 
     init = commands.add_parser("init", help="lay out the Snakemake workflow in a folder, overwriting nothing")

@@ -84,7 +84,7 @@ class Fit:
         _check_probability("level", level)
         posterior = self._posterior
         if units is not None:
-            at = np.atleast_1d(units)
+            at = np.atleast_1d(units) if np.size(units) else np.empty(0, int)
             posterior = Posterior(Data(self.data.all_z[at], self.data.all_se[at]), posterior.draws)
         lower, upper = posterior.quantiles(np.array([1 - level, 1 + level]) / 2)
         return np.minimum(lower, upper), upper

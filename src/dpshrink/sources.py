@@ -35,7 +35,8 @@ def fingerprint(*modules: str) -> str:
         path = None if name in sources else _locate(name)
         if path and (name.partition(".")[0] in own_packages or not any(map(path.is_relative_to, _INSTALLED))):
             sources[name], imported = _read(name, path)
-            pending += imported
+            # A package's __init__ runs before its modules. Ours only names the estimators.
+            pending += [*imported, *{name.rpartition(".")[0]} - {"", "dpshrink"}]
     return digest(repr(sorted(sources.items())))
 
 
@@ -63,6 +64,7 @@ def _imports(node: ast.AST, package: str) -> Iterator[str]:
     """Yield every name that may be a module imported under `node`, inside functions too."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
+        yield from (alias.name.partition(".")[0] for alias in node.names if not alias.asname)
     elif isinstance(node, ast.ImportFrom):
         parent = package.rsplit(".", node.level - 1)[0] if node.level else None
         module = ".".join(filter(None, [parent, node.module]))

@@ -60,6 +60,12 @@ def test_a_mistake_in_the_config_is_named(path, value, message):
         make_plan(config, "table1", (), "host")
 
 
+def test_numbers_that_yaml_reads_as_text_are_numbers():
+    config = changed("studies.table1.grid", yaml.safe_load("{n: [1e3], nonzero: ['5'], signal: [3]}"))
+    config["methods"]["npmle"]["options"] = yaml.safe_load("{tolerance: 1e-7}")
+    assert plan_of(config).task("n1000_nonzero5_signal3", "npmle").spec["method"]["options"] == {"tolerance": 1e-7}
+
+
 def test_adding_a_cell_or_method_changes_no_other_task():
     before = {(task.cell, task.method): task for task in plan_of(CONFIG).tasks}
     config = changed("studies.table1.grid.signal", [2.5, 7.0, 5, 4, 3])

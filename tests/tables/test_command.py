@@ -50,6 +50,8 @@ def read(name="out.csv"):
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("est,se", " Est ,SE "),
         CLEAN.replace("-", "−"),
+        "# columns: id, est, se\n" + CLEAN,
+        CLEAN.replace("id,est,se", '"id", "est", "se"').replace(",", ", "),
         CLEAN.replace("id,", '"",'),
         CLEAN.replace("id,", "").replace(",", "\t"),
         CLEAN.replace("id,", "").replace("007", '"007"'),
@@ -75,6 +77,7 @@ def test_files_as_people_save_them(fit, content):
         ("id,est,se\na,1,5,1\nb,2,5,1\n", "line 2 has 4 fields"),
         ('id,est,se\na,"1,234",50\nb,980,40\n', "--decimal"),
         ("id;est;se\na;1.234;0,5\nb;2,5;0,5\n", "is '1.234', not a number with the decimal mark ','"),
+        ("id;est;se\na;1.234;120\nb;987;110\n", "--decimal"),
         (CLEAN.replace("NA", '"NA'), "quotation mark"),
         ("id,est,se\na,,1\n", "no usable row"),
         (CLEAN + "Total,10.4,4.25\n", "row 6 (line 7), column 'id' is 'Total'"),
@@ -88,6 +91,24 @@ def test_a_bad_file_is_named_and_nothing_is_written(fit, content, message):
     assert message in fit(content, code=2)
     assert Path("out.csv").read_text() == "earlier"
     assert sorted(path.name for path in Path().iterdir()) == ["in.csv", "out.csv"]
+
+
+@pytest.mark.parametrize("ids", [['"a', "b", 'c 5"'], ['"Big" one', "b", "c"]])
+def test_quotation_marks_between_tabs_may_be_text(fit, ids):
+    fit("id\test\tse\n" + "".join(f"{name}\t1.50\t1\n" for name in ids), source="in.tsv", target="out.parquet")
+    assert pd.read_parquet("out.parquet")[["id", "est"]].to_dict("list") == {"id": ids, "est": [1.5] * 3}
+
+
+def test_a_range_index_and_a_second_sheet_are_not_lost_silently(fit):
+    table = pd.DataFrame({"est": Z, "se": SE}, pd.RangeIndex(101, 106, name="id"))
+    table.to_parquet("in.parquet")
+    fit(None, source="in.parquet")
+    assert list(read()["id"]) == ["101", "102", "103", "104", "105"]
+    with pd.ExcelWriter("in.xlsx") as book:
+        table.to_excel(book, sheet_name="a")
+        table[:3].to_excel(book, sheet_name="b")
+    assert "--sheet" in fit(None, source="in.xlsx", code=2)
+    assert "3 of 3 rows" in fit(None, "--sheet", "b", source="in.xlsx")
 
 
 def test_the_input_is_never_overwritten(fit):

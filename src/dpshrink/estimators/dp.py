@@ -9,10 +9,9 @@ from dpshrink.data import check_count, check_data
 from dpshrink.fit import Fit
 from dpshrink.numerics.compress import compress
 from dpshrink.samplers.base_measure import BaseMeasure
-from dpshrink.samplers.concentration import Alpha, GammaPrior, check_alpha
+from dpshrink.samplers.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
 from dpshrink.samplers.runs import DEFAULT_MAX_WORK, Run, check_effort, run_atoms, run_gibbs, run_paper_gibbs
 
-PAPER_ALPHA = GammaPrior(shape=0.01, scale=100)
 _FEW_UNITS = 150  # up to here, a sweep over the units costs less than one over the atoms
 _LARGE_ALPHA = 12.0  # from here, single births mix more slowly than allocations do...
 _UNITS_PER_NODE = 60  # ...unless the data compress this well

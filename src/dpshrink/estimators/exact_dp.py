@@ -9,10 +9,9 @@ from dpshrink.data import Data, check_data
 from dpshrink.fit import Fit
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.truncated_normal import truncated_moments
-from dpshrink.samplers.concentration import Alpha, Concentration, GammaPrior, check_alpha
+from dpshrink.samplers.concentration import PAPER_ALPHA, Alpha, Concentration, GammaPrior, check_alpha
 
 MAX_UNITS = 12
-_PAPER_ALPHA = GammaPrior(shape=0.01, scale=100)
 
 
 def exact_dp(
@@ -20,7 +19,7 @@ def exact_dp(
     se: ArrayLike = 1.0,
     *,
     support: tuple[float, float] | None = None,
-    alpha: GammaPrior | float | dict[str, float] = _PAPER_ALPHA,
+    alpha: GammaPrior | float | dict[str, float] = PAPER_ALPHA,
 ) -> Fit:
     """The posterior mean and sd of `fit_dp`'s model, summed over every partition of at most 12 units.
 

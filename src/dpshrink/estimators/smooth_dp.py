@@ -55,4 +55,5 @@ def smooth_base(data: Data, support: Support, point_share: float) -> BaseMeasure
     most = max((support[1] - support[0]) / 4, 2 * least)
     centre = float(np.median(data.z))
     spread = 1.5 * max(float(np.quantile(np.abs(data.z - centre), 0.95, method="lower")), 2.5 * least)
+    spread *= 1 + 10 / data.z.size  # a few units, if also used to centre H, would be counted twice
     return BaseMeasure(*support, centre, spread, 1.0 - point_share, least, most)

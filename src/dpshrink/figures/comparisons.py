@@ -17,6 +17,7 @@ def lines(
     log: bool = False,
 ) -> Figure:
     """`measure` against the axis `x`, a line for each method."""
+    results.require(x, measure, columns, rows)
     figure, panels = facets(results.summary, columns, rows)
     for ax, part in panels:
         for method, own in part.groupby("method", sort=False):
@@ -33,8 +34,8 @@ def dots(
     results: Results, measures: dict[str, str], log: bool = False, marks: dict[str, float] | None = None
 ) -> Figure:
     """A row of dots for each cell, in a panel for each of `measures` (column: title). `marks` draws reference lines."""
-    summary = results.summary
-    shown = [axis for axis in results.axes if summary[axis].nunique() > 1] or results.axes
+    results.require(*measures)
+    summary, shown = results.summary, results.varying_axes
     names = (
         summary[shown]
         .astype(object)

@@ -23,9 +23,10 @@ _PAPER = {
 
 def beside_paper(results: Results, measures: dict[str, str]) -> TextTable:
     """The paper's layout: a column for each cell, and for each of `measures` (column: title) a row for each method."""
+    results.require(*measures)
     summary, axes = results.summary, results.axes
     cells = summary[axes].drop_duplicates()
-    shown = _varying(results)
+    shown = results.varying_axes
     header = [["", "", *(f"{axis} {value}" for value in cells[axis])] for axis in shown]
     keys = list(cells.reindex(columns=["n", "nonzero", "signal"]).itertuples(index=False, name=None))
     rows = []
@@ -45,7 +46,8 @@ def by_method(
     results: Results, measure: str = "regret", total_of_first: int = 0, titles: dict[str, str] | None = None
 ) -> TextTable:
     """A row for each cell and a column for each method, with a sum under the first cells if asked."""
-    summary, shown = results.summary, _varying(results)
+    results.require(measure)
+    summary, shown = results.summary, results.varying_axes
     cells = summary[results.axes].drop_duplicates()
     columns = []
     for method in results.labels:
@@ -66,17 +68,14 @@ def by_method(
 
 def by_measure(results: Results, measures: dict[str, str], stubs: str = "label") -> TextTable:
     """A row for each cell and method, and a column for each of `measures` (column: title)."""
-    summary, shown = results.summary, _varying(results)
+    results.require(*measures)
+    summary, shown = results.summary, results.varying_axes
     names = summary["method"].map(results.labels) if stubs == "label" else summary["method"]
     columns = [[str(value) for value in summary[axis]] for axis in shown] + [list(names)]
     columns += [_formatted(summary, measure) for measure in measures]
     return TextTable(
         [[*shown, "method", *measures.values()]], [list(row) for row in zip(*columns, strict=True)], len(shown) + 1
     )
-
-
-def _varying(results: Results) -> list[str]:
-    return [axis for axis in results.axes if results.summary[axis].nunique() > 1] or results.axes
 
 
 def _formatted(rows: pd.DataFrame, measure: str) -> list[str]:

@@ -54,12 +54,12 @@ def _room(draws: Draws) -> _Posterior:
 
 
 def _run(function: Callable[..., None], draws: Draws, z: Floats, se: Floats, argument: Floats, rows: int) -> Floats:
-    def compute(z: Floats, se: Floats) -> Floats:
+    def compute(draws: Draws, z: Floats, se: Floats) -> Floats:
         result = np.empty((rows, z.size))
         function(_room(draws), z, se, argument, result)
         return result
 
-    return in_slices(compute, z, se, cost=4 * draws.atoms.size)
+    return in_slices(compute, draws, z, se)
 
 
 @helper

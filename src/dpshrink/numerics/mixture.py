@@ -83,6 +83,15 @@ class Draws:
         starts = np.concatenate([[0], self.sizes[chosen].cumsum()])
         return Draws(self.atoms[keep], self.weights[keep], self.scales[keep], starts)
 
+    def near(self, z: Floats, se: Floats) -> "Draws":
+        """Without the point masses that none of these units could have come from. Weights keep their scale."""
+        below, above = z.min() - self.atoms, self.atoms - z.max()
+        is_point = self.scales == 0
+        # Every unit is within this distance of one of the draw's points, and 12 se further means e^-72 less likely.
+        nearest = np.minimum.reduceat(np.where(is_point, -np.minimum(below, above), np.inf), self.starts[:-1])
+        keep = ~is_point | (np.maximum(below, above) <= np.repeat(nearest, self.sizes) + 12 * se.max())
+        return Draws(self.atoms[keep], self.weights[keep], self.scales[keep], np.append(0, keep.cumsum())[self.starts])
+
     def pooled(self) -> Mixture:
         """The average of the draws."""
         return Mixture(self.atoms, self.weights, self.scales)

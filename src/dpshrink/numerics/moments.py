@@ -13,12 +13,12 @@ _BLOCK = 256  # units at a time, so that the running sums stay in the first-leve
 def moments(draws: Draws, z: Floats, se: Floats) -> Floats:
     """Return three rows: the posterior mean, the posterior variance, and the variance of δ_G(z) between draws."""
 
-    def compute(z: Floats, se: Floats) -> Floats:
+    def compute(draws: Draws, z: Floats, se: Floats) -> Floats:
         result = np.zeros((3, z.size))
         _moments(draws.atoms, draws.weights, draws.scales, draws.starts, z, se, np.empty((5, _BLOCK)), result)
         return result
 
-    return in_slices(compute, z, se, cost=draws.atoms.size)
+    return in_slices(compute, draws, z, se)
 
 
 @helper

@@ -25,6 +25,7 @@ class GammaPrior:
 
 
 Alpha = GammaPrior | float
+PAPER_ALPHA = GammaPrior(shape=0.01, scale=100)
 
 
 def check_alpha(alpha: object) -> Alpha:

@@ -3,6 +3,7 @@
 import difflib
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,7 @@ Cell = dict[str, Any]
 
 _RESERVED_AXES = {"method", "replicate", "loss", "regret", "distance", "cpu_seconds", "rng"}
 _RESERVED_STUDIES = {"all", "datasets", "simulate", "summarize", "cell", "replicate", "figure", "table", "shrink"}
+_NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job"}
 _PLAIN_WORDS = {"extra_forbidden": "unknown key", "missing": "this key is required"}
 
 
@@ -105,10 +107,28 @@ class Config(_Strict):
         return self.scenarios.get(study.scenario) or Plugin(call=study.scenario)
 
 
+def _normalized(raw: dict[str, Any]) -> dict[str, Any]:
+    """Drop the entries that are set to null, and read numbers that came as text: YAML's 1e-6, and all of --config's."""
+
+    def convert(value: Any, numeric: bool) -> Any:
+        if isinstance(value, dict):
+            return {key: convert(item, numeric or key in _NUMERIC_KEYS) for key, item in value.items()}
+        if isinstance(value, list):
+            return [convert(item, numeric) for item in value]
+        if numeric and isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?", value):
+            return int(float(value)) if float(value).is_integer() else float(value)
+        return value
+
+    return {
+        key: {name: entry for name, entry in part.items() if entry is not None} if isinstance(part, dict) else part
+        for key, part in convert(raw, False).items()
+    }
+
+
 def parse_config(raw: dict[str, Any]) -> Config:
     """Check the keys, types and cross-references, without importing any plug-in."""
     try:
-        config = Config.model_validate(raw)
+        config = Config.model_validate(_normalized(raw))
     except ValidationError as error:
         problems: dict[str, str] = {}
         for found in error.errors():

@@ -82,8 +82,13 @@ def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
     for name, metric in task["metrics"].items():
         result = load(metric["call"])(fit, sample, **metric["options"])
         for key, value in (result if isinstance(result, dict) else {} if result is None else {name: result}).items():
-            if key in values or key in task["cell"] or key in ("method", "replicate", "replicates"):
-                raise ValueError(f"the metric {name} returned {key!r}, which is already a column")
+            if (
+                key in values
+                or key in task["cell"]
+                or key in ("method", "replicate", "replicates")
+                or key.endswith("_se")
+            ):
+                raise ValueError(f"the metric {name} returned {key!r}, which the tidy tables use themselves")
             values[key] = float(value)
     for key, value in values.items():
         if not math.isfinite(value):

@@ -23,6 +23,17 @@ class Results:
     axes: list[str]
     labels: dict[str, str]
 
+    @property
+    def varying_axes(self) -> list[str]:
+        return [axis for axis in self.axes if self.summary[axis].nunique() > 1] or self.axes
+
+    def require(self, *names: str | None) -> None:
+        """Check that each name is an axis or a measure."""
+        for name in names:
+            if name is not None and name not in self.summary:
+                known = [column for column in self.summary if not column.endswith("_se")]
+                raise ValueError(f"the study has no {name!r}; it has {', '.join(known)}")
+
     @classmethod
     def read(cls, folder: Path, axes: list[str], labels: dict[str, str]) -> "Results":
         options: dict[str, Any] = {"dtype": {"method": str}, "keep_default_na": False, "na_values": [""]}

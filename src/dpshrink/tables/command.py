@@ -18,7 +18,7 @@ from dpshrink.tables.numbers import read_numbers
 from dpshrink.tables.read import read_table
 from dpshrink.tables.summary import Findings, describe, examine
 from dpshrink.tables.table import Table, TableError, as_text, file_format, matching
-from dpshrink.tables.write import check_fits, write_table
+from dpshrink.tables.write import adapt, write_table
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ class Request:
     plot: Path | None
     decimal: str | None
     encoding: str
+    sheet: str | None
 
 
 def fit_table(request: Request) -> list[str]:
@@ -52,10 +53,11 @@ def fit_table(request: Request) -> list[str]:
     _check_paths(request)
     estimator = _estimator(request)
     wanted = [name for name in (request.estimate, request.se, request.by) if name is not None]
-    table = read_table(request.table, wanted, request.encoding)
-    data = _read_data(table, request)
+    table = read_table(request.table, wanted, request.encoding, request.sheet)
+    columns = [table.find(name) for name in (request.estimate, request.se) if name is not None]
+    data = _read_data(table, columns, request.decimal)
     groups = _split(table, request.by)
-    check_fits(table, request.output)
+    adapt(table, request.output, dict(zip(columns, (data.all_z, data.all_se), strict=False)))
 
     results = np.full((len(RESULT_COLUMNS), len(table)), np.nan)
     status = data.status_codes()
@@ -129,11 +131,10 @@ def _estimator(request: Request) -> Callable[..., Fit]:
     return lambda z, se: fit(z, se, seed=request.seed, **options)
 
 
-def _read_data(table: Table, request: Request) -> Data:
-    columns = [table.find(name) for name in (request.estimate, request.se) if name is not None]
+def _read_data(table: Table, columns: list[int], decimal: str | None) -> Data:
     if len(set(columns)) < len(columns):
         raise TableError("--estimate and --se name the same column")
-    (z, *se), table.decimal = read_numbers(table, columns, request.decimal)
+    (z, *se), table.decimal = read_numbers(table, columns, decimal)
     try:
         data = check_data(z, se[0] if se else 1.0, for_fitting=False)
     except InputError as error:

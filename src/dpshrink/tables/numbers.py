@@ -9,7 +9,7 @@ from dpshrink.tables.table import Table, TableError, as_text
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".", "-", "–", "—"]
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[%s]\d{3}$"
 
 
 def read_numbers(table: Table, columns: list[int], decimal: str | None) -> tuple[list[Floats], str]:
@@ -45,16 +45,16 @@ def _decimal_mark(table: Table, texts: dict[int, pa.ChunkedArray]) -> str:
     def count(pattern: str) -> int:
         return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts.values())
 
-    commas = count(",")
-    if commas <= count(r"\."):
-        return "."
-    if table.delimiter != ";" and commas == count(_MAYBE_THOUSANDS):
-        at, row = next((at, row) for at, text in texts.items() if (row := _first(pc.match_substring(text, ","))) >= 0)
+    commas, points = count("[,]"), count("[.]")
+    mark = "," if commas > points else "."
+    # Semicolons go with decimal commas, and other delimiters with points. The other mark may group thousands.
+    if (mark == ",") != (table.delimiter == ";") and 0 < max(commas, points) == count(_MAYBE_THOUSANDS % mark):
+        at, row = next((at, row) for at, text in texts.items() if (row := _first(pc.match_substring(text, mark))) >= 0)
         raise TableError(
-            f"{table.place(row, at)} is {texts[at][row].as_py()!r}: if the comma is a decimal mark, give "
-            "--decimal ,; if it separates thousands, remove it"
+            f"{table.place(row, at)} is {texts[at][row].as_py()!r}: if {mark!r} is the decimal mark, give "
+            f"--decimal {mark!r}; if it separates thousands, remove it"
         )
-    return ","
+    return mark
 
 
 def _first(flags: pa.ChunkedArray) -> int:

@@ -8,6 +8,9 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from dpshrink.data import MAX_UNITS
+
+HEADER_SEARCH = 200  # rows
 FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet", ".xlsx")
 Column: TypeAlias = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
 
@@ -48,6 +51,17 @@ def file_format(path: Path) -> str:
         if path.name.lower().endswith(suffix):
             return suffix
     raise TableError(f"{path}: the name must end in one of {', '.join(FORMATS)}")
+
+
+def check_rows(count: int) -> None:
+    if count > MAX_UNITS:
+        raise TableError(f"the table has more than {MAX_UNITS:,} rows, which is the limit; split it")
+
+
+def header_rank(row: Sequence[object], wanted: Sequence[str]) -> tuple[int, int]:
+    """Rows rank by the wanted names in them, and then by their cells, so that a wrong name can list the right ones."""
+    found, cells = sum(bool(matching(row, name)) for name in wanted), sum(str(cell).strip() != "" for cell in row)
+    return found, min(cells, 2) if found else cells
 
 
 def matching(names: Sequence[object], name: str) -> list[int]:

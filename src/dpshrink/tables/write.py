@@ -9,19 +9,33 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpshrink.files import replacing
+from dpshrink.numerics.jit import Floats
 from dpshrink.tables.table import Column, Table, TableError, as_arrow, as_text, file_format
 
 _CHUNK = 50_000  # rows
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
-def check_fits(table: Table, path: Path) -> None:
-    """Refuse, before the work of fitting, a table that the format cannot hold."""
-    if file_format(path) == ".xlsx" and (len(table) > _XLSX_ROWS or len(table.names) + 6 > _XLSX_COLUMNS):
+def adapt(table: Table, path: Path, numbers: dict[int, Floats]) -> None:
+    """Ready the table for its new format, or refuse before the work of fitting. `numbers` are the parsed columns."""
+    kind = file_format(path)
+    if kind in (".parquet", ".xlsx") and table.delimiter:
+        for at, values in numbers.items():
+            table.columns[at] = pa.chunked_array([pa.array(values, mask=np.isnan(values))])
+    if kind != ".parquet" and table.schema and table.schema.pandas_metadata:
+        for index in table.schema.pandas_metadata["index_columns"]:
+            if isinstance(index, dict) and index["name"] is not None:  # pandas keeps a range in the metadata alone
+                table.names.insert(0, str(index["name"]))
+                table.columns.insert(0, pa.chunked_array([np.arange(index["start"], index["stop"], index["step"])]))
+    if kind == ".parquet" and len(set(table.names)) < len(table.names):
+        twice = next(name for name in table.names if table.names.count(name) > 1)
+        raise TableError(f"Parquet cannot hold two columns called {twice!r}; rename one, or write CSV")
+    if kind == ".xlsx" and (len(table) > _XLSX_ROWS or len(table.names) + 6 > _XLSX_COLUMNS):
         raise TableError(f"xlsx holds {_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} columns; write CSV or Parquet")
 
 
