@@ -93,7 +93,7 @@ def run_until_converged(
             work = sum(pool.map(lambda chain: chain.warm_up(stop), chains))
             # Short first batches would only save time on a loose `tolerance`.
             sweeps = chains[0].first_batch if tolerance is None else max(32, chains[0].first_batch // 4)
-            draws = min(sweeps, 128)
+            draws = min(sweeps, 256)
             spare_work = 0.0 if tolerance else min(_SPARE_WORK_PER_UNIT * n, 2 * WORK_UNIT)
             rounds: list[list[Batch]] = []
             while True:
