@@ -1,5 +1,5 @@
 # What jobs need under `snakemake --sdm conda`.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.12
   - clarabel=0.11.1

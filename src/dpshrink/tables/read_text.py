@@ -3,6 +3,7 @@
 import csv
 import gzip
 import itertools
+import logging
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from dpshrink.tables.table import HEADER_SEARCH, Table, TableError, check_rows, header_rank
+
+_log = logging.getLogger(__name__)
 
 _DELIMITERS = "\t;,| "
 _CHUNK = 5_000  # rows
@@ -92,6 +95,7 @@ def _read_rows(numbered: Iterator[tuple[int, list[str]]], delimiter: str, first_
                     raise TableError(f"line {line} has {len(row)} fields, but the header has {len(names)}")
                 row[:] = (row + [""] * len(names))[: len(names)]
         lines.append(np.array(numbers))
+        _log.info("reading line %s", f"{numbers[-1]:,}")
         chunks.append([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)])
     columns = [pa.chunked_array([chunk[at] for chunk in chunks], pa.string()) for at in range(len(names))]
     keep = [at for at, name in enumerate(names) if name.strip() or columns[at].unique().to_pylist() != [""]]

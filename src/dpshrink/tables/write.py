@@ -4,6 +4,7 @@ import csv
 import datetime
 import gzip
 import io
+import logging
 import math
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,8 @@ import pyarrow.compute as pc
 from dpshrink.files import replacing
 from dpshrink.numerics.jit import Floats
 from dpshrink.tables.table import Column, Table, TableError, as_arrow, as_text, file_format
+
+_log = logging.getLogger(__name__)
 
 _CHUNK = 50_000  # rows
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -61,6 +64,7 @@ def _write_text(table: Table, path: Path, kind: str) -> None:
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
         writer.writerow(table.names)
         for start in range(0, len(table), _CHUNK):
+            _log.info("writing row %s of %s", f"{start:,}", f"{len(table):,}")
             cells = [_text_cells(column[start : start + _CHUNK], table.decimal) for column in table.columns]
             writer.writerows(zip(*cells, strict=True))
 
