@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from dpshrink.study.plan import Plan
-from dpshrink.study.summaries import collect, write_csv
+from dpshrink.study.summaries import collect, tidy, write_csv
 
 path, digest, output, cell, *replicate = sys.argv[1:]
-rows = collect(Plan.read(Path(path), digest), Path(path).parent, cell, int(replicate[0]) if replicate else None)
-write_csv(rows, Path(output))
+found = collect(Plan.read(Path(path), digest), Path(path).parent, cell, int(replicate[0]) if replicate else None)
+write_csv(tidy(found), Path(output))

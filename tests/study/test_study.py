@@ -69,6 +69,7 @@ def test_numbers_that_yaml_reads_as_text_are_numbers():
 def test_adding_a_cell_or_method_changes_no_other_task():
     before = {(task.cell, task.method): task for task in plan_of(CONFIG).tasks}
     config = changed("studies.table1.grid.signal", [2.5, 7.0, 5, 4, 3])
+    config["studies"]["table1"]["grid"] = dict(reversed(config["studies"]["table1"]["grid"].items()))
     config["studies"]["table1"]["methods"].insert(0, "z")
     after = plan_of(config)
     assert all(after.task(*name).identity == task.identity for name, task in before.items())
@@ -93,7 +94,8 @@ def test_jobs_cover_exactly_what_is_missing(seed):
 def test_a_record_of_format_1_opens(tmp_path):
     line = (
         '{"format": 1, "cell": "n10", "method": "z", "fingerprint": "0a1b2c3d4e5f", "replicate": 7, '
-        '"values": {"loss": 9.5, "regret": 1.25}, "cpu": "x86_64 znver5", "checksum": "18eb900943a5"}\n'
+        '"values": {"loss": 9.5, "regret": 1.25}, "cpu": "x86_64 znver5", "packages": {"numpy": "2.4.6"}, '
+        '"checksum": "1d220e1f896a"}\n'
     )
     (tmp_path / "7.jsonl").write_text(line)
     assert records.read_folder(tmp_path, {"method": "z"})[range(7, 8)][7]["values"] == {"loss": 9.5, "regret": 1.25}
@@ -101,9 +103,7 @@ def test_a_record_of_format_1_opens(tmp_path):
 
 
 def test_a_summary_has_standard_errors_and_hides_no_gap():
-    rows = pd.DataFrame(
-        {"n": 1, "method": "m", "replicate": [0, 1, 2], "_cpu": "", "loss": [1, 2, 6], "odd": [1, np.nan, 2]}
-    )
+    rows = pd.DataFrame({"n": 1, "method": "m", "replicate": [0, 1, 2], "loss": [1, 2, 6], "odd": [1, np.nan, 2]})
     summary = summarize(rows, ["n"]).iloc[0]
     assert (summary["replicates"], summary["loss"]) == (3, 3)
     assert summary["loss_se"] == pytest.approx(np.sqrt(7 / 3))

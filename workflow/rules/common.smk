@@ -8,7 +8,6 @@ from snakemake.settings.types import DeploymentMethod
 ROOT = Path(workflow.basedir)
 CONDA_ENV = ROOT / "envs" / "dpshrink.yaml"
 USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-PYTHON = "python" if USE_CONDA else sys.executable
 
 # A checkout runs its own code, even if another copy is installed. Users' modules lie in the working folder.
 import_folders = [str(folder) for folder in (ROOT / "src", Path.cwd()) if folder.is_dir()]
@@ -29,6 +28,8 @@ if USE_CONDA:  # jobs need this package, but none of the others that are install
         link.symlink_to(package)
     import_folders.append(str(link.parent))
 os.environ.update(ONE_THREAD, PYTHONPATH=os.pathsep.join(filter(None, [*import_folders, os.getenv("PYTHONPATH")])))
+# Snakemake drops PYTHONPATH when it activates a conda environment.
+PYTHON = ["env", f"PYTHONPATH={os.pathsep.join(import_folders)}", "python"] if USE_CONDA else sys.executable
 
 try:
     pipeline = Pipeline(

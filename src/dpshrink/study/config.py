@@ -65,11 +65,11 @@ class Block(BaseModel):
     def size(self) -> int:
         return math.prod(map(len, self.axes.values()))
 
-    def cells(self) -> Iterator[Cell]:
-        """4.0 is read as 4, so that both give the same cell."""
-        for values in itertools.product(*self.axes.values()):
+    def cells(self, axes: list[str]) -> Iterator[Cell]:
+        """The cells, with `axes` in that order. 4.0 is read as 4, so that both give the same cell."""
+        for values in itertools.product(*(self.axes[axis] for axis in axes)):
             whole = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
-            yield dict(zip(self.axes, whole, strict=True))
+            yield dict(zip(axes, whole, strict=True))
 
 
 class Study(_Strict):
@@ -172,7 +172,7 @@ def check_plugins(config: Config) -> None:
     for name, study in config.studies.items():
         uses += [(f"studies.{name}.{key}", output, 1, (), {}) for key, output in (study.figures | study.tables).items()]
         for block in study.grid:
-            first = next(block.cells())
+            first = next(block.cells(list(block.axes)))
             varied = [first | {axis: value} for axis, values in block.axes.items() for value in values]
             uses += [
                 (f"studies.{name}.grid", config.scenario_of(study), 0, ["rng"], cell) for cell in varied or [first]

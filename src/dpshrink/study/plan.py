@@ -1,5 +1,6 @@
 """A study expanded into tasks, one for each cell and method, and into the jobs that they still need."""
 
+import inspect
 import itertools
 import json
 import math
@@ -79,6 +80,9 @@ class Plan:
 def make_plan(config: Config, name: str, absent: Iterable[str], environment: str) -> Plan:
     """Expand a study, without the `absent` methods. `environment` names the software that jobs will run in."""
     study, tasks = config.studies[name], []
+    # Merging configs can reorder keys, so cells are named in the order of the scenario's parameters.
+    known = list(inspect.signature(load(config.scenario_of(study).call)).parameters)
+    axes = [axis for axis in dict.fromkeys([*known, *sorted(study.grid[0].axes)]) if axis in study.grid[0].axes]
     shared = {
         "seed": config.seed,
         "scenario": {"name": study.scenario} | _describe(config.scenario_of(study)),
@@ -89,17 +93,16 @@ def make_plan(config: Config, name: str, absent: Iterable[str], environment: str
     }
     for block in study.grid:
         count = config.replicates or block.replicates or study.replicates
-        for cell, method in itertools.product(block.cells(), block.methods or study.methods):
+        for cell, method in itertools.product(block.cells(axes), block.methods or study.methods):
             if method not in absent:
-                ordered = {axis: cell[axis] for axis in study.grid[0].axes}
-                spec = shared | {"cell": ordered, "method": {"name": method} | _describe(config.methods[method])}
-                tasks.append(Task(cell_name(ordered), method, count, spec))
+                spec = shared | {"cell": cell, "method": {"name": method} | _describe(config.methods[method])}
+                tasks.append(Task(cell_name(cell), method, count, spec))
     seen = set()
     for task in tasks:
         if (task.cell, task.method) in seen:
             raise ConfigError(f"studies.{name}.grid: the cell {task.cell} appears twice with {task.method}")
         seen.add((task.cell, task.method))
-    return Plan(name, list(study.grid[0].axes), tasks, fingerprint("dpshrink.study.summaries"))
+    return Plan(name, axes, tasks, fingerprint("dpshrink.study.summaries"))
 
 
 def absent_methods(config: Config) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Tidy tables from records."""
 
 import json
-import platform
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,9 +40,9 @@ class Results:
         return cls(replicates, summary, axes, labels)
 
 
-def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | None = None) -> pd.DataFrame:
-    """A row for each replicate of the plan, or of a part of it. A record that is not there is an error."""
-    rows = []
+def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | None = None) -> list[records.Record]:
+    """The records of the plan, or of a part of it, each with its cell's `grid`. One that is not there is an error."""
+    wanted = []
     for task in plan.tasks:
         if cell not in (None, task.cell):
             continue
@@ -52,18 +51,17 @@ def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | 
         for index in range(task.replicates) if replicate is None else [replicate]:
             if index not in found:
                 raise ValueError(f"replicate {index} of {task.method} in {task.cell} is missing or damaged; run again")
-            record = found[index]
-            rows.append(
-                task.spec["cell"]
-                | {"method": task.method, "replicate": index, "_cpu": record["cpu"]}
-                | record["values"]
-            )
-    return pd.DataFrame(rows)
+            wanted.append(found[index] | {"grid": task.spec["cell"]})
+    return wanted
+
+
+def tidy(found: list[records.Record]) -> pd.DataFrame:
+    return pd.DataFrame(r["grid"] | {"method": r["method"], "replicate": r["replicate"]} | r["values"] for r in found)
 
 
 def summarize(replicates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """The mean of every measure, and its Monte Carlo standard error, for each cell and method."""
-    groups = replicates.drop(columns=["replicate", "_cpu"]).groupby([*axes, "method"], sort=False)
+    groups = replicates.drop(columns="replicate").groupby([*axes, "method"], sort=False)
     count, means = groups.size(), groups.mean(skipna=False)
     errors = groups.std(skipna=False).div(np.sqrt(count), axis=0).add_suffix("_se")
     columns = [name for measure in means for name in (measure, f"{measure}_se")]
@@ -71,20 +69,21 @@ def summarize(replicates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_text(path, table.drop(columns="_cpu", errors="ignore").to_csv(index=False))
+    write_text(path, table.to_csv(index=False))
 
 
 def write_study(plan: Plan, folder: Path) -> None:
     """Write replicates.csv, summary.csv and provenance.json."""
-    replicates = collect(plan, folder)
+    found = collect(plan, folder)
+    replicates = tidy(found)
     write_csv(replicates, folder / "replicates.csv")
     write_csv(summarize(replicates, plan.axes), folder / "summary.csv")
     shared = {key: value for key, value in plan.tasks[0].spec.items() if key not in ("cell", "method")}
     provenance = shared | {
         "study": plan.name,
         "record_format": records.FORMAT,
-        "python": platform.python_version(),
-        "cpus": sorted(set(replicates["_cpu"])),
+        "packages": found[0]["packages"],  # as the jobs saw them, which under conda is not as Snakemake does
+        "cpus": sorted({record["cpu"] for record in found}),
         "methods": {task.method: task.spec["method"] for task in plan.tasks},
         "tasks": [task.identity | {"grid": task.spec["cell"], "replicates": task.replicates} for task in plan.tasks],
     }

@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 import psutil
 
 from dpshrink.sources import fingerprint
+from dpshrink.study.plan import package_versions
 from dpshrink.study.plugins import code_fingerprint
 from dpshrink.study.replicate import run_replicate
 
@@ -26,7 +27,7 @@ def serve(parent: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     faulthandler.enable()
-    cpu = f"{platform.machine()} {llvm.get_host_cpu_name()}"
+    machine = {"cpu": f"{platform.machine()} {llvm.get_host_cpu_name()}", "packages": package_versions()}
     for line in requests:
         request = json.loads(line)
         with Path(request["log"]).open("a") as log:
@@ -34,7 +35,7 @@ def serve(parent: int) -> None:
             os.dup2(log.fileno(), 2)
         try:
             _check_code(request["spec"])
-            reply = {"values": run_replicate(request["spec"], request["replicate"]), "cpu": cpu}
+            reply = {"values": run_replicate(request["spec"], request["replicate"])} | machine
         except Exception as error:
             traceback.print_exc()
             reply = {"error": f"{type(error).__name__}: {error}"}
