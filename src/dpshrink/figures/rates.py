@@ -59,7 +59,7 @@ def regret(results: Results, summed: bool = False, columns: str = "shape", rows:
             curve(ax, own["n"], own[measure], own[f"{measure}_se"], **style)
             if not summed and (fitted := slope(own, measure)[0]) < -0.25:
                 text = f"{style['label']}: {fitted:.2f}".replace(": -", ": −")
-                ax.text(0.03, 0.03 + 0.075 * line, text, color=style["color"], fontsize=7, transform=ax.transAxes)
+                ax.text(0.03, 0.02 + 0.07 * line, text, color=style["color"], fontsize=6.5, transform=ax.transAxes)
                 line += 1
         if not summed:
             rate(ax, part["n"], 2.5, 0.15, r"$\propto \log^{5/2}\!n\,/\sqrt{n}$")

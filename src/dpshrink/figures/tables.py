@@ -27,14 +27,15 @@ def beside_paper(results: Results, measures: dict[str, str]) -> TextTable:
     summary, axes = results.summary, results.axes
     cells = summary[axes].drop_duplicates()
     shown = results.varying_axes
-    header = [["", "", *(f"{axis} {value}" for value in cells[axis])] for axis in shown]
+    header = [["", axis, *map(str, cells[axis])] for axis in shown]
     keys = list(cells.reindex(columns=["n", "nonzero", "signal"]).itertuples(index=False, name=None))
     rows = []
     for measure, title in measures.items():
         for method, label in results.labels.items():
             own = cells.merge(summary[summary["method"] == method], how="left")
             if not (own[measure] == 0).all():  # the oracle has no regret to show
-                rows.append([title, label, *_formatted(own, measure)])
+                values, _, errors = zip(*(text.partition(" ") for text in _formatted(own, measure)), strict=True)
+                rows += [[title, label, *values], ["", "", *errors]]  # errors go below, or twelve columns would not fit
                 title = ""
             if method in _PAPER.get(measure, {}):
                 published = dict(zip(_PAPER_CELLS, _PAPER[measure][method].split(), strict=True))

@@ -49,7 +49,8 @@ class TextTable:
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{caption.translate(escapes)}}}",
+            rf"\caption{{{caption.translate(escapes)}}}\smallskip",
+            r"\setlength{\tabcolsep}{4pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
@@ -85,6 +86,6 @@ def with_error(value: float, error: float) -> str:
         return f"{value:.4g}".replace("-", "−")
     place = -math.floor(math.log10(error))
     digits = max(0, place + (error > 0.02 * abs(value) or place <= 0))
-    if digits > 6:
+    if max(abs(value), error) < 1e-3 and error < 1e-4:
         return f"{value:.1e} ({error:.0e})"
     return f"{value:.{digits}f} ({error:.{digits}f})".replace("-", "−")
