@@ -42,7 +42,8 @@ class Posterior:
         def compute(z: Floats, se: Floats) -> Floats:
             return distribution.quantiles(self._fewer, z, se, levels)
 
-        accuracy = 5e-3 if len(self.draws) > 1 else 1e-6
+        # Quantiles of draws of many points are steps, whose Monte Carlo noise is not worth tracing.
+        accuracy = 1e-6 if len(self.draws) == 1 else 0.03 if self.draws.sizes.mean() > 50 else 5e-3
         return self._for_all(self._interpolated(compute, self._fewer, self._in_data_units(accuracy)), lambda z: z)
 
     def tails(self, threshold: float) -> Floats:
