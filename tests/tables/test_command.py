@@ -82,6 +82,7 @@ def test_files_as_people_save_them(fit, content):
         ("id,est,se\na,,1\n", "no usable row"),
         (CLEAN + "Total,10.4,4.25\n", "row 6 (line 7), column 'id' is 'Total'"),
         ("id,est,se\n", "no usable row"),
+        ("base\test\tse\tp\ng1\t100\t1.5\t1\t\n", "one field more than the header"),
         ("", "is empty"),
         (CLEAN.replace("NA", "é").encode("cp1252"), "--encoding"),
     ],

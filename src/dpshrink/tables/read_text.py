@@ -105,5 +105,10 @@ def _read_rows(numbered: Iterator[tuple[int, list[str]]], delimiter: str, first_
 def _has_row_names(names: list[str], rows: Sequence[list[str]], delimiter: str, first_lines: list[str]) -> bool:
     """R leaves its row names out of the header. Between commas, an unquoted extra field may be a decimal comma."""
     quoted = next((line for line in first_lines if line.strip()), "").startswith('"')
-    one_more = all(len(row) == len(names) + 1 for row in rows) and any(row[-1].strip() for row in rows)
-    return one_more and (delimiter != "," or quoted)
+    possible = all(len(row) == len(names) + 1 for row in rows) and (delimiter != "," or quoted)
+    if possible and not any(row[-1].strip() for row in rows):
+        raise TableError(
+            "every row has one field more than the header, and the last is empty. If rows start with a row name, "
+            "start the header with a name for it; if they just end in a delimiter, end the header with one too"
+        )
+    return possible
