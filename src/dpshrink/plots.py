@@ -5,6 +5,7 @@ from functools import wraps
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from dpshrink.fit import Fit
@@ -34,8 +35,6 @@ def _panel(draw: Callable[[Fit, Axes], None]) -> Callable[..., Axes]:
 @_panel
 def shrinkage(fit: Fit, ax: Axes) -> None:
     """Raw against shrunken estimates, coloured by standard error. Of many units, the extremes and a sample."""
-    from matplotlib.colors import LogNorm
-
     z, se, mean = fit.data.z, fit.data.se, fit.mean[fit.data.used]
     shown = np.arange(z.size)
     if z.size > _MOST_POINTS:

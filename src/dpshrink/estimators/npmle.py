@@ -1,5 +1,6 @@
 """The nonparametric maximum likelihood estimate of G (Kiefer and Wolfowitz, 1956), and its plug-in rule."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
 from dpshrink.fit import Fit
 from dpshrink.numerics.compress import compress
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws
+from dpshrink.numerics.mixture import Draws, Mixture
 from dpshrink.numerics.vectormath import ROOT_2PI
 
 MAX_GRID = 100_000
@@ -46,26 +47,21 @@ def fit_npmle(
     data = check_data(z, se)
     if solver not in ("sqp", "conic"):
         raise ValueError(f"solver must be 'sqp' or 'conic', not {solver!r}")
-    tolerance, rounds_left = check_positive("tolerance", tolerance), check_count("max_rounds", max_rounds, 1)
+    tolerance, max_rounds = check_positive("tolerance", tolerance), check_count("max_rounds", max_rounds, 1)
     bounds = (-np.inf, np.inf) if support is None else check_support(support)
     domain = _domain(data, bounds, PAPER_GRID if grid is None and solver == "conic" else grid)
     full = domain.likelihood(data.z, data.se, np.ones(data.z.size))
 
-    prior = None
-    for width, degree in _REFINEMENTS:
-        if solver == "conic":
-            prior, suspects, rounds_left = solve_conic(full, domain), domain.grid, 0
-        else:
-            nodes = domain.likelihood(*compress(data.z, data.se, width, degree))
-            prior, suspects, rounds = solve_sqp(
-                nodes, domain, prior, tolerance / 10, rounds_left, _CHECK_WORK // data.z.size
-            )
-            rounds_left -= rounds
+    attempts = (
+        [(solve_conic(full, domain), domain.grid)]
+        if solver == "conic"
+        else _ever_finer_solutions(data, domain, tolerance, max_rounds)
+    )
+    for prior, suspects in attempts:
         density = full.density(prior.atoms, prior.weights)
         gap = max(float(full.gradient(density, suspects).max()) - 1, 0.0)
-        if gap <= tolerance or not rounds_left:
+        if gap <= tolerance:
             break
-    assert prior is not None
 
     diagnostics: dict[str, Any] = data.support_diagnostics(bounds) | {
         "converged": gap <= tolerance,
@@ -80,6 +76,22 @@ def fit_npmle(
     if prior.atoms.size == 1:
         diagnostics["warnings"].append("the prior collapsed to one atom, so every unit gets the same mean, with sd 0")
     return Fit("npmle", data, Draws.of(prior), diagnostics=diagnostics)
+
+
+def _ever_finer_solutions(
+    data: Data, domain: Domain, tolerance: float, rounds_left: int
+) -> Iterator[tuple[Mixture, Floats]]:
+    """Solve on each compression in turn, from the last answer. Yield the prior, and the points to check its gap at."""
+    prior = None
+    for width, degree in _REFINEMENTS:
+        nodes = domain.likelihood(*compress(data.z, data.se, width, degree))
+        prior, suspects, rounds = solve_sqp(
+            nodes, domain, prior, tolerance / 10, rounds_left, _CHECK_WORK // data.z.size
+        )
+        yield prior, suspects
+        rounds_left -= rounds
+        if not rounds_left:
+            return
 
 
 def _domain(data: Data, bounds: tuple[float, float], grid: int | ArrayLike | None) -> Domain:

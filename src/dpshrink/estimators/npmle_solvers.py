@@ -14,7 +14,6 @@ from dpshrink.numerics.mixture import Mixture
 MAX_ATOMS = 10_000
 MAX_CONIC_ENTRIES = 30_000_000
 _SCAN_STEP = 0.125  # in standard errors
-_ZOOM = np.linspace(0, 1, 7)[1:-1]
 
 
 class Domain(NamedTuple):

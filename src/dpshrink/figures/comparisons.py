@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from dpshrink.figures.panels import BAND, curve, facets, finish
+from dpshrink.figures.panels import BAND, cell_label, curve, facets, finish
 from dpshrink.study.summaries import Results
 from dpshrink.style import PAGE, look, plain
 
@@ -36,11 +36,7 @@ def dots(
     """A row of dots for each cell, in a panel for each of `measures` (column: title). `marks` draws reference lines."""
     results.require(*measures)
     summary, shown = results.summary, results.varying_axes
-    names = (
-        summary[shown]
-        .astype(object)
-        .apply(lambda cell: ", ".join(v if isinstance(v, str) else f"{a} {v}" for a, v in cell.items()), axis=1)
-    )
+    names = summary[shown].astype(object).apply(lambda cell: cell_label(cell.items()), axis=1)
     position, cells = names.factorize()
     figure = Figure(figsize=(PAGE, 1.0 + 0.24 * len(cells)))
     for ax, (measure, title) in zip(

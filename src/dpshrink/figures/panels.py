@@ -1,6 +1,6 @@
 """What the figures share: panels over a grid's axes, curves with Monte Carlo bands, and one legend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,11 @@ from dpshrink.style import COLUMN, PAGE, plain
 BAND = 2.0  # standard errors on each side
 
 
+def cell_label(cell: Iterable[tuple[Any, Any]]) -> str:
+    """Name a cell from its (axis, value) pairs. A value that is a word needs no axis before it."""
+    return ", ".join(value if isinstance(value, str) else f"{axis} {value}" for axis, value in cell)
+
+
 def facets(
     table: pd.DataFrame, columns: str | None, rows: str | None, height: float = 2.0
 ) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
@@ -23,12 +28,11 @@ def facets(
 
     def parts() -> Iterator[tuple[Axes, pd.DataFrame]]:
         for (i, j), ax in np.ndenumerate(grid):
-            part, words = table, []
-            for axis, value in ((columns, across[j]), (rows, down[i])):
-                if axis is not None:
-                    part = part[part[axis] == value]
-                    words.append(value if isinstance(value, str) else f"{axis} {value}")
-            ax.set_title(plain(", ".join(words)))
+            cell = [(axis, value) for axis, value in ((columns, across[j]), (rows, down[i])) if axis is not None]
+            part = table
+            for axis, value in cell:
+                part = part[part[axis] == value]
+            ax.set_title(plain(cell_label(cell)))
             yield ax, part
 
     return figure, parts()

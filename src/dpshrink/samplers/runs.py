@@ -68,7 +68,7 @@ def run_gibbs(data: Data, support: Support, alpha: Alpha, effort: Effort) -> Run
     assert result is not None
     batches, report = result
     report = with_advice(report, data.support_diagnostics(support), "max_work")
-    return _gibbs_result(data, support, alpha, effort.rng, batches, pool_moments(batches), report)
+    return _gibbs_result(data, support, alpha, effort.rng, batches, report)
 
 
 def run_paper_gibbs(data: Data, support: Support, alpha: Alpha, effort: Effort, burn_in: int, sweeps: int) -> Run:
@@ -81,7 +81,7 @@ def run_paper_gibbs(data: Data, support: Support, alpha: Alpha, effort: Effort, 
     batches = [chain.run(sweeps // count, min(sweeps // count, 100), []) for _ in range(count)]
     report = diagnose([batches], chain.importance, effort.tolerance) | {"sweeps": sweeps - sweeps % count}
     report = with_advice(report, data.support_diagnostics(support), "sweeps")
-    return _gibbs_result(data, support, alpha, effort.rng, batches, pool_moments(batches), report)
+    return _gibbs_result(data, support, alpha, effort.rng, batches, report)
 
 
 def _gibbs_result(
@@ -90,9 +90,9 @@ def _gibbs_result(
     alpha: Alpha,
     rng: np.random.Generator,
     batches: list[Batch],
-    moments: np.ndarray,
     report: dict,
 ) -> Run:
+    moments = pool_moments(batches)
     every = Draws.join([batch.draws for batch in batches])
     clusters = every.thinned(int(np.clip(100_000 / every.sizes.mean(), 200, 2000)))
     concentration = Concentration.of_partitions(alpha, data.z.size)

@@ -103,6 +103,13 @@ class Config(_Strict):
     studies: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]*$")], Study] = {}
     datasets: dict[Name, Dataset] = {}
 
+    def blocks_of(self, study: Study) -> list[tuple[Block, list[str], int]]:
+        """Each block with the methods and the count of replicates that hold for it."""
+        return [
+            (block, block.methods or study.methods, self.replicates or block.replicates or study.replicates)
+            for block in study.grid
+        ]
+
     def scenario_of(self, study: Study) -> Plugin:
         return self.scenarios.get(study.scenario) or Plugin(call=study.scenario)
 
@@ -147,8 +154,8 @@ def parse_config(raw: dict[str, Any]) -> Config:
         if ":" not in study.scenario:
             _check_names(f"{place}.scenario", [study.scenario], config.scenarios)
         _check_names(f"{place}.metrics", study.metrics, config.metrics)
+        _check_names(f"{place}.methods", study.methods, config.methods)
         for block in study.grid:
-            _check_names(f"{place}.methods", study.methods, config.methods)
             _check_names(f"{place}.grid.methods", block.methods or [], config.methods)
             if clash := _RESERVED_AXES & set(block.axes):
                 raise ConfigError(f"{place}.grid: {clash.pop()!r} cannot name an axis")

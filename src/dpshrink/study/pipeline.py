@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ class Pipeline:
         """A pattern that matches the names of all "studies", "figures" or "tables"."""
         studies = self.config.studies
         names = studies if kind == "studies" else [name for study in studies.values() for name in getattr(study, kind)]
-        return "|".join(map(re.escape, names)) or "(?!)"
+        return _one_of(names)
 
     def recipe(self, output: str) -> str:
         return f"{self.results}/{self.outputs[output][0]}/recipes/{output}.json"
@@ -107,14 +108,13 @@ class Pipeline:
 
     def left_out(self, study: str) -> list[str]:
         """A message for each of the study's methods that cannot run here."""
-        config = self.config.studies[study]
-        used = {method for block in config.grid for method in block.methods or config.methods}
+        used = {method for _, methods, _ in self.config.blocks_of(self.config.studies[study]) for method in methods}
         return [f"{study} leaves out {name}: {reason}" for name, reason in self.absent.items() if name in used]
 
     def cells(self) -> str:
         """A pattern that matches the name of every cell."""
         names = {task.cell for study in self.config.studies for task in self.plan(study).tasks}
-        return "|".join(map(re.escape, sorted(names))) or "(?!)"
+        return _one_of(sorted(names))
 
     def record_files(
         self, study: str, cell: str | None = None, replicate: int | None = None, only_missing: bool = False
@@ -163,6 +163,10 @@ class Pipeline:
         labels = {task.method: self.config.methods[task.method].label or task.method for task in plan.tasks}
         code = [code_fingerprint(output.call), fingerprint("dpshrink.figures.render")]
         return output.model_dump() | {"axes": plan.axes, "labels": labels, "code": code}
+
+
+def _one_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def _write_if_changed(path: str, text: str) -> None:

@@ -91,9 +91,8 @@ def make_plan(config: Config, name: str, absent: Iterable[str], environment: str
         "packages": package_versions(),
         "environment": environment,
     }
-    for block in study.grid:
-        count = config.replicates or block.replicates or study.replicates
-        for cell, method in itertools.product(block.cells(axes), block.methods or study.methods):
+    for block, methods, count in config.blocks_of(study):
+        for cell, method in itertools.product(block.cells(axes), methods):
             if method not in absent:
                 spec = shared | {"cell": cell, "method": {"name": method} | _describe(config.methods[method])}
                 tasks.append(Task(cell_name(cell), method, count, spec))
@@ -119,12 +118,10 @@ def job_size(study: Study, replicates: int, most_jobs: int | None) -> int:
 
 def check_job_count(config: Config, most_jobs: int | None) -> None:
     for name, study in config.studies.items():
-        jobs = 0
-        for block in study.grid:
-            count = config.replicates or block.replicates or study.replicates
-            jobs += (
-                block.size * len(block.methods or study.methods) * math.ceil(count / job_size(study, count, most_jobs))
-            )
+        jobs = sum(
+            block.size * len(methods) * math.ceil(count / job_size(study, count, most_jobs))
+            for block, methods, count in config.blocks_of(study)
+        )
         if jobs > MAX_JOBS:
             raise ConfigError(
                 f"studies.{name} would have {jobs:,} jobs; the limit is {MAX_JOBS:,}. "

@@ -106,8 +106,11 @@ def fit_table(request: Request) -> list[str]:
 
 def _check_paths(request: Request) -> None:
     file_format(request.output)
-    if request.plot and request.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise TableError(f"{request.plot}: a plot's name must end in .png, .pdf or .svg")
+    if request.plot:
+        from dpshrink.style import FORMATS
+
+        if request.plot.suffix.lower() not in FORMATS:
+            raise TableError(f"{request.plot}: a plot's name must end in one of {', '.join(FORMATS)}")
     for path in filter(None, (request.output, request.plot)):
         if path.exists() and request.table.exists() and path.samefile(request.table):
             raise TableError(f"{path} is the input table; choose another name for the output")
@@ -149,9 +152,11 @@ def _read_data(table: Table, columns: list[int], decimal: str | None) -> Data:
 def _refuse_totals(table: Table, data: Data) -> None:
     """A spreadsheet's closing total would pass for a unit, and change every result."""
     row = len(table) - 1
+    if not data.used[row]:
+        return
     labels = [as_text(column[row:])[0].as_py().strip() for column in table.columns]
-    at = next(at for at, label in enumerate(labels) if label) if data.used[row] else None
-    if at is not None and labels[at].rstrip(":").casefold() in ("total", "totals", "grand total", "sum", "average"):
+    at = next(at for at, label in enumerate(labels) if label)
+    if labels[at].rstrip(":").casefold() in ("total", "totals", "grand total", "sum", "average"):
         raise TableError(f"{table.place(row, at)} is {labels[at]!r}: delete this row, or rename it if it is a unit")
 
 
@@ -173,12 +178,12 @@ def _append(table: Table, columns: list[pa.Array]) -> list[str]:
     """Add the results. A name that the table has already gets a number, and a line in the summary."""
     lines = []
     for name, column in zip((*RESULT_COLUMNS, "status"), columns, strict=True):
-        free = next(
-            new
-            for k in range(1, len(table.names) + 2)
-            if not matching(table.names, new := name if k == 1 else f"{name}_{k}")
-        )
-        lines += [f"The table has a column {name} already, so the new one is {free}."] * (free != name)
+        free, number = name, 1
+        while matching(table.names, free):
+            number += 1
+            free = f"{name}_{number}"
+        if free != name:
+            lines.append(f"The table has a column {name} already, so the new one is {free}.")
         table.names.append(free)
         table.columns.append(pa.chunked_array([column]))
     return lines
