@@ -40,7 +40,7 @@ def test_without_a_place_to_write_nothing_is_written(tmp_path):
 def test_a_fingerprint_covers_the_package_around_a_module(tmp_path):
     (tmp_path / "lab").mkdir()
     (tmp_path / "lab/method.py").write_text("import numpy\n")
-    code, seen = "from dpshrink.sources import fingerprint; print(fingerprint('lab.method'))", []
+    code, seen = "from dpshrink.numerics.sources import fingerprint; print(fingerprint('lab.method'))", []
     for level in (1, 2, 1):
         (tmp_path / "lab/__init__.py").write_text(f"LEVEL = {level}\n")
         seen.append(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))

@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from dpshrink.estimators.oracles import equivariant_oracle as equivariant_oracle
     from dpshrink.estimators.oracles import separable_oracle as separable_oracle
     from dpshrink.estimators.smooth_dp import fit_smooth_dp as fit_smooth_dp
-    from dpshrink.fit import Fit as Fit
-    from dpshrink.numerics.mixture import Mixture as Mixture
-    from dpshrink.samplers.concentration import GammaPrior as GammaPrior
+    from dpshrink.posterior.fit import Fit as Fit
+    from dpshrink.priors.concentration import GammaPrior as GammaPrior
+    from dpshrink.priors.mixture import Mixture as Mixture
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `dpshrink --help` does not wait for numba.
 _HOMES = {
-    "Fit": "fit",
-    "GammaPrior": "samplers.concentration",
-    "Mixture": "numerics.mixture",
+    "Fit": "posterior.fit",
+    "GammaPrior": "priors.concentration",
+    "Mixture": "priors.mixture",
     "bayes_rule": "estimators.oracles",
     "equivariant_oracle": "estimators.oracles",
     "exact_dp": "estimators.exact_dp",

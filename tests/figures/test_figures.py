@@ -5,8 +5,8 @@ import pytest
 from dpshrink.figures.comparisons import lines
 from dpshrink.figures.rates import regrets, slope
 from dpshrink.figures.text_table import TextTable, with_error
+from dpshrink.plots.style import save
 from dpshrink.study.summaries import Results
-from dpshrink.style import save
 
 
 def test_the_root_is_taken_after_averaging_and_its_error_is_the_jackknifes():

@@ -6,9 +6,9 @@ from reference import EXACT, assert_within_monte_carlo_error, noisy, spiked
 from scipy import stats
 
 from dpshrink import GammaPrior, Mixture, exact_dp, fit_dp, fit_smooth_dp
-from dpshrink.data import check_data
 from dpshrink.estimators.exact_dp import subsets, sum_over_partitions
 from dpshrink.estimators.smooth_dp import SMOOTH_ALPHA, smooth_base
+from dpshrink.families.data import check_data
 
 TRUNCATION = 0.002  # the most that leaving out the lightest atoms may move a mean or an sd
 LONG = {"tolerance": 1e-9, "max_work": 0.05}

@@ -14,7 +14,7 @@ import_folders = [str(folder) for folder in (ROOT / "src", Path.cwd()) if folder
 sys.path[:0] = import_folders
 
 import dpshrink
-from dpshrink.sources import digest
+from dpshrink.numerics.sources import digest
 from dpshrink.study.config import ConfigError
 from dpshrink.study.jobs import ONE_THREAD, JobError
 from dpshrink.study.pipeline import Pipeline

@@ -5,11 +5,11 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from dpshrink.data import check_count, check_data
-from dpshrink.fit import Fit
+from dpshrink.families.data import check_count, check_data
 from dpshrink.numerics.compress import compress
-from dpshrink.samplers.base_measure import BaseMeasure
-from dpshrink.samplers.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
 from dpshrink.samplers.runs import DEFAULT_MAX_WORK, Run, check_effort, run_atoms, run_gibbs, run_paper_gibbs
 
 _FEW_UNITS = 150  # up to here, a sweep over the units costs less than one over the atoms

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import Data, check_data
-from dpshrink.fit import Fit
+from dpshrink.families.data import Data, check_data
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.truncated_normal import truncated_moments
-from dpshrink.samplers.concentration import PAPER_ALPHA, Alpha, Concentration, GammaPrior, check_alpha
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, Concentration, GammaPrior, check_alpha
 
 MAX_UNITS = 12
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import check_data
-from dpshrink.fit import Fit
+from dpshrink.families.data import check_data
 from dpshrink.numerics.compress import compress
-from dpshrink.numerics.mixture import Draws, Mixture
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Draws, Mixture
 
 
 def james_stein(z: ArrayLike, se: ArrayLike = 1.0, *, positive_part: bool = False) -> Fit:

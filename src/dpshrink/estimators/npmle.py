@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import Data, check_count, check_data, check_positive, check_support, check_vector
 from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
-from dpshrink.fit import Fit
+from dpshrink.families.data import Data, check_count, check_data, check_positive, check_support, check_vector
 from dpshrink.numerics.compress import compress
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws, Mixture
 from dpshrink.numerics.vectormath import ROOT_2PI
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Draws, Mixture
 
 MAX_GRID = 100_000
 PAPER_GRID = 300

@@ -9,7 +9,7 @@ from scipy.sparse import csc_matrix
 
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.likelihood import Likelihood
-from dpshrink.numerics.mixture import Mixture
+from dpshrink.priors.mixture import Mixture
 
 MAX_ATOMS = 10_000
 MAX_CONIC_ENTRIES = 30_000_000

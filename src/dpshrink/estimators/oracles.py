@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import Data, check_data, check_vector
-from dpshrink.fit import Fit
+from dpshrink.families.data import Data, check_data, check_vector
 from dpshrink.numerics.compress import compress
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws, Mixture
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Draws, Mixture
 
 MAX_TWO_VALUED = 50_000
 MAX_ANY_VALUED = 18

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import Data, Support, check_data
-from dpshrink.fit import Fit
+from dpshrink.families.data import Data, Support, check_data
 from dpshrink.numerics.compress import compress
-from dpshrink.samplers.base_measure import BaseMeasure
-from dpshrink.samplers.concentration import GammaPrior, check_alpha
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import GammaPrior, check_alpha
 from dpshrink.samplers.runs import DEFAULT_MAX_WORK, check_effort, run_atoms
 
 SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 6)  # mean 1/2, and no mass to speak of near 0

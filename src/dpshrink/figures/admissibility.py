@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from dpshrink.estimators.exact_dp import exact_dp
 from dpshrink.estimators.npmle import fit_npmle
 from dpshrink.figures.panels import curve, finish
+from dpshrink.plots.style import PAGE, look
 from dpshrink.study.summaries import Results
-from dpshrink.style import PAGE, look
 
 
 def two_units(results: Results, alpha: float = 1.0) -> Figure:

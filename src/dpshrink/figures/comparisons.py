@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure
 
 from dpshrink.figures.panels import BAND, cell_label, curve, facets, finish
+from dpshrink.plots.style import PAGE, look, plain
 from dpshrink.study.summaries import Results
-from dpshrink.style import PAGE, look, plain
 
 
 def lines(

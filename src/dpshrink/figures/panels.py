@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpshrink.style import COLUMN, PAGE, plain
+from dpshrink.plots.style import COLUMN, PAGE, plain
 
 BAND = 2.0  # standard errors on each side
 

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from dpshrink.figures.panels import curve, facets, finish, rate
 from dpshrink.figures.text_table import TextTable, with_error
+from dpshrink.plots.style import BLUE, COLUMN, GREEN, ORANGE, PURPLE, look
 from dpshrink.study.summaries import Results
-from dpshrink.style import BLUE, COLUMN, GREEN, ORANGE, PURPLE, look
 
 _SLOPE_FROM = 1000  # smaller n is left out of a slope, if two larger remain
 

@@ -21,7 +21,7 @@ def render(recipe_path: Path, outputs: list[Path]) -> None:
         for path in outputs:
             write_text(path, writers[path.suffix](" ".join(recipe["caption"].split())))
     else:
-        from dpshrink.style import save, styled
+        from dpshrink.plots.style import save, styled
 
         with styled():
             figure = function(results, **recipe["options"])

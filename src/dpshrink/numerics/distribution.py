@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
-from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.moments import conjugate
 from dpshrink.numerics.slices import in_slices
 from dpshrink.numerics.vectormath import ROOT_2PI, exp, normal_cdf
+from dpshrink.priors.mixture import Draws
 
 
 class _Posterior(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from dpshrink.sources import digest, fingerprint
+from dpshrink.numerics.sources import digest, fingerprint
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

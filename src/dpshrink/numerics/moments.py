@@ -3,9 +3,9 @@
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
-from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.slices import in_slices
 from dpshrink.numerics.vectormath import exp
+from dpshrink.priors.mixture import Draws
 
 _BLOCK = 256  # units at a time, so that the running sums stay in the first-level cache
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, thread_count
-from dpshrink.numerics.mixture import Draws
+from dpshrink.priors.mixture import Draws
 
 _WORK_PER_CALL = 10_000_000  # units × atoms
 _MANY_ATOMS = 200  # in a draw; from here it pays to give neighbouring units only the atoms near them

@@ -4,8 +4,8 @@ import numpy as np
 
 from dpshrink.numerics.jit import helper
 from dpshrink.numerics.vectormath import ROOT_2PI, exp, log
+from dpshrink.priors.base_measure import draw_scale, log_uniform, scale_density
 from dpshrink.samplers.atom_state import Model, State, add_atom, begin, decide
-from dpshrink.samplers.base_measure import draw_scale, log_uniform, scale_density
 
 _INTO_POINTS = 0.25  # the chance that a wide atom splits into two points
 _POINT_CHILD = 0.3  # otherwise, the chance that the first child is a point

@@ -8,9 +8,9 @@ where the data say little. The coordinates are the relative change in w, in whic
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, helper
+from dpshrink.priors.base_measure import log_uniform
 from dpshrink.samplers.atom_moves import pick
 from dpshrink.samplers.atom_state import SPARE, Model, State, accept, add_atom, begin, evaluate
-from dpshrink.samplers.base_measure import log_uniform
 
 _GRADIENT, _STEP, _RIDGE = range(3)  # rows of state.vectors
 

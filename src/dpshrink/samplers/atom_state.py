@@ -12,7 +12,7 @@ import numpy as np
 
 from dpshrink.numerics.jit import Floats, Ints, helper
 from dpshrink.numerics.vectormath import exp, log
-from dpshrink.samplers.base_measure import BaseMeasure, location_shape, scale_density
+from dpshrink.priors.base_measure import BaseMeasure, location_shape, scale_density
 
 SPARE = 7  # slots, and so the most atoms that one move replaces
 TALLY = np.dtype([("atoms", np.int64), ("slots", np.int64), ("log_likelihood", float), ("work", float)], align=True)

@@ -4,13 +4,13 @@ import numpy as np
 
 from dpshrink.numerics.compress import Nodes
 from dpshrink.numerics.jit import Floats, Ints, kernel
-from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.moments import moments
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import Alpha, Concentration, alpha_ceiling
+from dpshrink.priors.mixture import Draws
 from dpshrink.samplers.atom_moves import birth_or_death, split_or_merge, walk
 from dpshrink.samplers.atom_newton import newton
 from dpshrink.samplers.atom_state import SPARE, TALLY, Model, State, begin, fill_column, refresh
-from dpshrink.samplers.base_measure import BaseMeasure
-from dpshrink.samplers.concentration import Alpha, Concentration, alpha_ceiling
 from dpshrink.samplers.convergence import WORK_PER_CALL, Batch
 
 _MOST_CELLS = 30_000_000  # atoms × nodes that a chain may hold

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, thread_count
-from dpshrink.numerics.mixture import Draws
+from dpshrink.priors.mixture import Draws
 
 _log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpshrink.data import Support
+from dpshrink.families.data import Support
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
-from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.truncated_normal import truncated_draw, truncated_moments
 from dpshrink.numerics.vectormath import exp
-from dpshrink.samplers.concentration import Alpha, GammaPrior
+from dpshrink.priors.concentration import Alpha, GammaPrior
+from dpshrink.priors.mixture import Draws
 from dpshrink.samplers.convergence import WORK_PER_CALL, Batch
 
 _BLOCK = 128  # units whose likelihoods are tabulated at a time

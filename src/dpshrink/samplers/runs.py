@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpshrink.data import Data, Support, check_count, check_positive
-from dpshrink.fit import Fit
+from dpshrink.families.data import Data, Support, check_count, check_positive
 from dpshrink.numerics.compress import Nodes
 from dpshrink.numerics.jit import Ints
-from dpshrink.numerics.mixture import Draws
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import Alpha, Concentration
+from dpshrink.priors.mixture import Draws
 from dpshrink.samplers.atoms import AtomChain, AtomTarget
-from dpshrink.samplers.base_measure import BaseMeasure
-from dpshrink.samplers.concentration import Alpha, Concentration
 from dpshrink.samplers.convergence import CHAINS, Batch, diagnose, pool_moments, run_until_converged, with_advice
 from dpshrink.samplers.gibbs import GibbsChain, complete_priors
 

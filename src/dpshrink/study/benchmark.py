@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dpshrink.data import check_data
 from dpshrink.estimators.dp import fit_dp
 from dpshrink.estimators.npmle import PAPER_GRID, fit_npmle
 from dpshrink.estimators.smooth_dp import fit_smooth_dp
-from dpshrink.fit import Fit
+from dpshrink.families.data import check_data
 from dpshrink.numerics.jit import Floats
+from dpshrink.posterior.fit import Fit
 from dpshrink.study.replicate import Sample
 
 _REFERENCE_ERROR = 1e-4

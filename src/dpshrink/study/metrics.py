@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dpshrink.fit import Fit
-from dpshrink.numerics.mixture import Mixture
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Mixture
 from dpshrink.study.replicate import Sample
 
 

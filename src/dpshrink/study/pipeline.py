@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.files import write_text
-from dpshrink.sources import digest, fingerprint
+from dpshrink.numerics.sources import digest, fingerprint
 from dpshrink.study import records
 from dpshrink.study.config import ConfigError, Output, check_plugins, parse_config
 from dpshrink.study.jobs import JobError, run_job
@@ -59,7 +59,7 @@ class Pipeline:
         for name, dataset in self.config.datasets.items():
             if not Path(self.dataset_path(name)).is_file():
                 raise ConfigError(f"datasets.{name}.path: there is no file {dataset.path}")
-            recipe = [dataset.path, self.fit_options(name), fingerprint("dpshrink.tables.command"), package_versions()]
+            recipe = [dataset.path, self.fit_options(name), fingerprint("dpshrink.cli.fit_table"), package_versions()]
             _write_if_changed(f"{self.results}/datasets/{name}/recipe.json", json.dumps(recipe))
         for study in self.config.studies:
             _write_if_changed(f"{self.results}/{study}/plan.json", self.plan(study).to_json())

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from dpshrink.sources import digest, fingerprint
+from dpshrink.numerics.sources import digest, fingerprint
 from dpshrink.study import records
 from dpshrink.study.config import Cell, Config, ConfigError, Plugin, Study
 from dpshrink.study.plugins import code_fingerprint, load

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Literal, get_args, get_origin
 
-from dpshrink.sources import fingerprint, home
+from dpshrink.numerics.sources import fingerprint, home
 
 METHOD_EXTRAS = ("se", "seed", "means", "prior")  # a method gets those that it names
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from dpshrink.sources import digest
+from dpshrink.numerics.sources import digest
 
 FORMAT = 1
 SPAN = r"\d+(?:-\d+)?"

@@ -14,11 +14,11 @@ import numpy as np
 from numba.core import event
 from numpy.typing import ArrayLike
 
-from dpshrink.data import check_data
 from dpshrink.estimators.oracles import bayes_rule, separable_oracle
-from dpshrink.fit import Fit
+from dpshrink.families.data import check_data
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Mixture
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Mixture
 from dpshrink.study.plugins import load, offered
 
 _warm: set[str] = set()  # the methods that this process has called

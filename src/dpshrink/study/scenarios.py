@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Mixture
+from dpshrink.priors.mixture import Mixture
 from dpshrink.study.replicate import Truth
 
 _PRIORS = {

@@ -15,7 +15,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import psutil
 
-from dpshrink.sources import fingerprint
+from dpshrink.numerics.sources import fingerprint
 from dpshrink.study.plan import package_versions
 from dpshrink.study.plugins import code_fingerprint
 from dpshrink.study.replicate import run_replicate

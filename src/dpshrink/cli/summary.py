@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpshrink.fit import Fit
+from dpshrink.posterior.fit import Fit
 
 _LISTED = 8  # groups named in a summary
 _TESTED_UNITS = 5000

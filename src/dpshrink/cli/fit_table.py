@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpshrink.data import STATUSES, Data, InputError, check_data
+from dpshrink.cli.summary import Findings, describe, examine
 from dpshrink.estimators.oracles import bayes_rule
-from dpshrink.fit import Fit
-from dpshrink.numerics.mixture import Mixture
+from dpshrink.families.data import STATUSES, Data, InputError, check_data
+from dpshrink.posterior.fit import Fit
+from dpshrink.priors.mixture import Mixture
 from dpshrink.tables.numbers import read_numbers
 from dpshrink.tables.read import read_table
-from dpshrink.tables.summary import Findings, describe, examine
 from dpshrink.tables.table import Table, TableError, as_text, file_format, matching
 from dpshrink.tables.write import adapt, write_table
 
@@ -95,7 +95,7 @@ def fit_table(request: Request) -> list[str]:
     lines.append(f"Wrote {request.output}.")
     if request.plot:
         from dpshrink.plots import overview
-        from dpshrink.style import save
+        from dpshrink.plots.style import save
 
         save(overview(plotted if request.by else plotted[""]), request.plot)
         lines.append(
@@ -107,7 +107,7 @@ def fit_table(request: Request) -> list[str]:
 def _check_paths(request: Request) -> None:
     file_format(request.output)
     if request.plot:
-        from dpshrink.style import FORMATS
+        from dpshrink.plots.style import FORMATS
 
         if request.plot.suffix.lower() not in FORMATS:
             raise TableError(f"{request.plot}: a plot's name must end in one of {', '.join(FORMATS)}")

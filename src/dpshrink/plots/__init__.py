@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from dpshrink.fit import Fit
 from dpshrink.numerics.jit import Floats
-from dpshrink.style import BLUE, COLUMN, GREY, PAGE, plain, styled
+from dpshrink.plots.style import BLUE, COLUMN, GREY, PAGE, plain, styled
+from dpshrink.posterior.fit import Fit
 
 _MOST_POINTS = 20_000
 _MOST_INTERVALS = 100

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.data import STATUSES, Data, check_count, check_data
+from dpshrink.families.data import STATUSES, Data, check_count, check_data
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws, Mixture
-from dpshrink.posterior import Posterior
+from dpshrink.posterior.units import Posterior
+from dpshrink.priors.mixture import Draws, Mixture
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpshrink.data import check_positive
+from dpshrink.families.data import check_positive
 from dpshrink.numerics.jit import Floats, Ints, kernel
 from dpshrink.numerics.vectormath import exp
 

@@ -3,12 +3,20 @@
 import shutil
 from pathlib import Path
 
+from dpshrink.cli.arguments import Commands
+
 _PARTS = ("Snakefile", "config", "envs", "profiles", "scripts", "workflow")
 
 
-def lay_out(folder: Path) -> list[str]:
+def register(commands: Commands) -> None:
+    init = commands.add_parser("init", help="lay out the Snakemake workflow in a folder, overwriting nothing")
+    init.set_defaults(run=run)
+    init.add_argument("folder", type=Path, metavar="DIR")
+
+
+def run(folder: Path) -> list[str]:
     """Copy the workflow's files, other than those that `folder` has already. Return a summary."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     source = package / "template" if (package / "template").is_dir() else package.parents[1]  # a wheel, or a checkout
     files = [path for part in _PARTS for path in (source / part, *sorted((source / part).rglob("*"))) if path.is_file()]
     written, kept = 0, []

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from dpshrink.data import Data
+from dpshrink.families.data import Data
 from dpshrink.numerics import distribution
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.mixture import Draws
 from dpshrink.numerics.moments import moments
 from dpshrink.numerics.tabulate import tabulate
+from dpshrink.priors.mixture import Draws
 
 _DIRECT_ATOMS = 48  # up to here a unit costs no more than interpolating it
 _DIRECT_WORK = 300_000

@@ -1,0 +1,1 @@
+"""The kinds of observation: one file for each likelihood."""

@@ -1,0 +1,1 @@
+"""Distributions of the true values, and the priors on those."""
