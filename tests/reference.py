@@ -1,7 +1,12 @@
 """Values computed independently of this project, and helpers for comparing with Monte Carlo output."""
 
+from functools import cache
+
 import numpy as np
 from scipy import stats
+
+from dpshrink import Fit
+from dpshrink.posterior.learned import Learned
 
 # Posteriors summed over all partitions.
 # fmt: off
@@ -151,3 +156,30 @@ def noisy(means, se=1.0, seed=0):
 
 def spiked(n, nonzero, signal, seed=0):
     return noisy(np.where(np.arange(n) < nonzero, float(signal), 0.0), seed=seed)
+
+
+def unblurred(fit):
+    """The posterior of the model itself, without the allowance for resolution."""
+    return Fit(fit.method, fit.data, Learned(fit.prior_draws))
+
+
+@cache
+def base_on_a_grid(base, locations=200, scales=16):
+    """θ, τ and the chance of each pair, by Gauss-Legendre quadrature of a base measure."""
+    t, t_weights = np.polynomial.legendre.leggauss(locations)
+    free = base.lower + (base.upper - base.lower) * (t + 1) / 2
+    density = t_weights * stats.cauchy.pdf(free, base.centre, base.spread)
+    u, u_weights = np.polynomial.legendre.leggauss(scales)
+    edges = np.array(base.log_scale_edges)
+    tau = np.append(0, np.exp(edges[:-1, None] + np.diff(edges)[:, None] * (u + 1) / 2))
+    tau_chance = np.append(1 - base.wide_share, base.wide_share * np.outer(base.segment_chances, u_weights / 2))
+    pinned = np.where(tau == 0, base.pinned_points, base.pinned_wide)
+    chance = np.vstack([pinned, np.outer(density / density.sum(), 1 - pinned)]) * tau_chance
+    theta, tau = np.meshgrid(np.append(base.null, free), tau, indexing="ij")
+    return theta[chance > 0], tau[chance > 0], chance[chance > 0]
+
+
+def draw_from_base(base, rng, size):
+    theta, tau, chance = base_on_a_grid(base, 1000, 40)
+    chosen = rng.choice(chance.size, size, p=chance)
+    return theta[chosen], tau[chosen]

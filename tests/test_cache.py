@@ -4,37 +4,76 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 KERNELS = """
 from dpshrink.numerics.jit import kernel
 from callee import value
 
 @kernel
-def answer():
-    return value()
+def answer(units):
+    return value() + units.more()
+"""
+FAMILY = """
+from typing import NamedTuple
+from dpshrink.numerics.jit import compiled_methods
+
+@compiled_methods
+class Units(NamedTuple):
+    z: int
+
+    def more(self):
+        return {}
+"""
+MAIN = """
+from dpshrink.numerics.jit import on_compiling
+from family import Units
+from kernels import answer
+
+compiled = []
+with on_compiling(lambda: compiled.append(1)):
+    print(answer(Units(0)), "compiled" if compiled else "cached")
 """
 CALLEE = "from dpshrink.numerics.jit import helper\n\n@helper\ndef value():\n    return {}\n"
 
 
-def run(folder, value, **environment):
+def run(folder, value, by_family=0, prefix=(), **environment):
     if not (folder / "kernels.py").exists():
         (folder / "kernels.py").write_text(KERNELS)
+        (folder / "main.py").write_text(MAIN)
+    (folder / "family.py").write_text(FAMILY.format(by_family))
     (folder / "callee.py").write_text(CALLEE.format(value))
-    code = "from kernels import answer; print(answer(), len(answer.stats.cache_hits))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | environment
-    return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=folder, env=environment, text=True).split()
+    return subprocess.check_output(
+        [*prefix, sys.executable, "-B", "main.py"], cwd=folder, env=environment, text=True
+    ).split()
 
 
 def test_an_edited_callee_or_another_cpu_gets_its_own_cache(tmp_path):
-    assert run(tmp_path, 1) == ["1", "0"]
-    assert run(tmp_path, 1) == ["1", "1"]
-    assert run(tmp_path, 2) == ["2", "0"]
-    assert run(tmp_path, 2, NUMBA_CPU_NAME="generic") == ["2", "0"]
+    assert run(tmp_path, 1) == ["1", "compiled"]
+    assert run(tmp_path, 1) == ["1", "cached"]
+    assert run(tmp_path, 2) == ["2", "compiled"]
+    assert run(tmp_path, 2, NUMBA_CPU_NAME="generic") == ["2", "compiled"]
     assert len(list((tmp_path / "cache").iterdir())) == 3
 
 
+def test_an_edit_to_a_family_that_the_kernel_does_not_import_is_noticed(tmp_path):
+    assert run(tmp_path, 1, by_family=10) == ["11", "compiled"]
+    assert run(tmp_path, 1, by_family=20) == ["21", "compiled"]
+    assert run(tmp_path, 1, by_family=10) == ["11", "cached"]
+
+
+def test_a_full_cache_disk_only_costs_a_compilation(tmp_path):
+    if os.geteuid() != 0 or subprocess.run(["unshare", "-m", "true"]).returncode:
+        pytest.skip("mounting a small disk needs root")
+    (tmp_path / "cache").mkdir()
+    script = 'mount -t tmpfs -o size=4k tmpfs cache; "$@"; "$@"'
+    assert run(tmp_path, 1, prefix=["unshare", "-m", "sh", "-c", script, "sh"]) == ["1", "compiled"] * 2
+
+
 def test_without_a_place_to_write_nothing_is_written(tmp_path):
-    assert run(tmp_path, 1, NUMBA_CACHE_DIR=str(tmp_path / "kernels.py" / "not a folder")) == ["1", "0"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["callee.py", "kernels.py"]
+    assert run(tmp_path, 1, NUMBA_CACHE_DIR=str(tmp_path / "kernels.py" / "not a folder")) == ["1", "compiled"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["callee.py", "family.py", "kernels.py", "main.py"]
 
 
 def test_a_fingerprint_covers_the_package_around_a_module(tmp_path):

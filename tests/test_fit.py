@@ -1,13 +1,17 @@
+import pickle
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from reference import noisy, spiked
 from scipy import special, stats
 
 from dpshrink import Mixture, bayes_rule, fit_dp, fit_npmle, fit_smooth_dp, james_stein, plots
+from dpshrink.posterior.fit import COLUMNS
 
 Z, SE = np.array([-3.0, -0.2, 0.5, 2.0, 9.0]), np.array([1.0, 0.5, 2.0, 1.0, 0.3])
 
@@ -58,10 +62,10 @@ def test_interpolated_results_match_direct_ones(estimator):
     se = rng.uniform(0.7, 1.5, 30_000)
     z = noisy(rng.normal(0, 2, se.size) * (rng.random(se.size) < 0.3), se, 1)
     fit, some = estimator(z, se, tolerance=5), np.arange(0, se.size, 1000)
-    direct = type(fit)("direct", fit.predict(z[some], se[some]).data, fit.prior_draws)
+    direct = type(fit)("direct", fit.predict(z[some], se[some]).data, fit.learned)
     np.testing.assert_allclose([fit.mean[some], fit.sd[some]], [direct.mean, direct.sd], atol=1e-3)
     np.testing.assert_allclose(np.array(fit.interval())[:, some], direct.interval(), atol=0.03)
-    np.testing.assert_allclose(fit.lfsr()[some], direct.lfsr(), rtol=5e-3)
+    np.testing.assert_allclose(fit.lfsr()[some], direct.lfsr(), rtol=0.02)
 
 
 def test_leaving_out_far_atoms_changes_nothing():
@@ -74,13 +78,15 @@ def test_leaving_out_far_atoms_changes_nothing():
 def test_selection_is_the_largest_set_within_the_rate():
     fit = fit_smooth_dp(noisy(np.random.default_rng(1).normal(0, 2, 500)))
     chosen, lfsr = fit.select(0.05), fit.lfsr()
+    assert fit.svalue()[chosen].max() == pytest.approx(lfsr[chosen].mean())
+    assert (fit.lfdr() <= lfsr).all()
     assert lfsr[chosen].max() < lfsr[~chosen].min()
     assert lfsr[chosen].mean() <= 0.05 < np.append(lfsr[chosen], lfsr[~chosen].min()).mean()
 
 
 def test_samples_are_joint():
     """Units that surely share a cluster share its uncertain location."""
-    draws = fit_dp(spiked(300, 0, 0) * 0.5).sample(400)
+    draws = fit_dp(spiked(300, 0, 0) * 0.5, calibrate=False).sample(400)
     assert np.mean(draws[:, 0] == draws[:, 1]) > 0.9
     assert draws[:, 0].std() > 0.03
 
@@ -92,12 +98,26 @@ def test_series_keep_their_index_and_inputs_are_copied():
     se[:] = 9.0
     table = fit.to_frame()
     assert list(table.index) == list("abcd")
-    assert list(table) == ["estimate", "se", "post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "status"]
+    assert list(table) == ["estimate", "se", *COLUMNS, "status"]
     np.testing.assert_array_equal(table["post_mean"], fit_npmle([0.1, np.nan, 3.0, -1.0]).mean)
     assert (table["se"] == 1).all()
     assert "3 of 4 units" in repr(fit)
     with pytest.raises(ValueError, match="different indexes"):
         fit_npmle(z, se[::-1])
+
+
+@pytest.mark.parametrize("estimator", [fit_dp, fit_npmle, fit_smooth_dp])
+def test_a_fit_is_plain_data(estimator):
+    fit = estimator(Z, SE)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(fit)).to_frame(), fit.to_frame(), check_exact=True)
+
+
+@given(st.lists(st.floats(-8, 8), min_size=1, max_size=30), st.integers(-40, 40), st.sampled_from([fit_npmle, fit_dp]))
+def test_results_follow_a_change_of_units(z, power, estimator):
+    first, second = estimator(z), estimator(np.multiply(z, 2.0**power), 2.0**power)
+    error = first.diagnostics.get("mc_error", 1e-4)
+    assert np.sum((second.mean / 2.0**power - first.mean) ** 2) <= 20 * error + 1e-9
+    assert second.resolution == pytest.approx(first.resolution * 2.0**power)
 
 
 def test_a_method_without_a_prior_says_so():

@@ -11,7 +11,8 @@ from dpshrink import fit_dp, fit_npmle, fit_smooth_dp
 from dpshrink.cli import main
 
 ESTIMATORS = {"smooth-dp": fit_smooth_dp, "dp": fit_dp, "npmle": fit_npmle}
-BASE, ONES = noisy(np.random.default_rng(7).standard_normal(200)), np.ones(200)
+MEANS, ONES = np.random.default_rng(7).standard_normal(200), np.ones(200)
+BASE = noisy(MEANS)
 
 
 @pytest.fixture(params=ESTIMATORS)
@@ -45,10 +46,17 @@ def assert_same_within_error(first, second, error):
     assert np.sum((first - second) ** 2) <= 10 * error + 1e-12
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 5e4)])
-def test_units_do_not_matter(shrink, scale, shift):
-    base, moved = shrink(BASE, ONES), shrink(scale * BASE + shift, scale * ONES)
-    assert_same_within_error((moved.post_mean - shift) / scale, base.post_mean, base.error + moved.error)
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_units_do_not_matter(shrink, scale):
+    base, moved = shrink(BASE, ONES), shrink(scale * BASE, scale * ONES)
+    assert_same_within_error(moved.post_mean / scale, base.post_mean, base.error + moved.error)
+
+
+def test_far_shifts_agree_and_lose_no_accuracy(shrink):
+    """The smooth DP favours 0, so its result near 0 is not just the shifted one."""
+    base, up, down = (shrink(BASE + shift, ONES) for shift in (0, 5e4, -700))
+    assert_same_within_error(up.post_mean - 5e4, down.post_mean + 700, up.error + down.error)
+    assert np.sum((up.post_mean - 5e4 - MEANS) ** 2) < 1.02 * np.sum((base.post_mean - MEANS) ** 2)
 
 
 def test_an_outlier_keeps_its_estimate(shrink):

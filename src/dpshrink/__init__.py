@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dpshrink.estimators.assemble import ConvergenceWarning as ConvergenceWarning
     from dpshrink.estimators.dp import fit_dp as fit_dp
     from dpshrink.estimators.exact_dp import exact_dp as exact_dp
     from dpshrink.estimators.linear import fit_normal as fit_normal
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `dpshrink --help` does not wait for numba.
 _HOMES = {
+    "ConvergenceWarning": "estimators.assemble",
     "Fit": "posterior.fit",
     "GammaPrior": "priors.concentration",
     "Mixture": "priors.mixture",

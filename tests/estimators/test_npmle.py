@@ -3,7 +3,7 @@ import pytest
 from reference import noisy, spiked
 from scipy import special, stats
 
-from dpshrink import fit_npmle
+from dpshrink import ConvergenceWarning, fit_npmle
 
 
 def gap_on_raw_data(fit, z, se, points):
@@ -53,7 +53,7 @@ def test_it_collapses_to_the_mean_on_the_set_11(seed):
     offsets = rng.uniform(-1, 1, rng.integers(2, 40))
     offsets -= offsets.mean()
     z = rng.normal(0, 5) + offsets * rng.uniform(0, 0.98) / np.abs(offsets).max()
-    fit = fit_npmle(z)
+    fit = fit_npmle(z, calibrate=False)
     np.testing.assert_allclose(fit.mean, z.mean(), atol=1e-6)
     assert (fit.sd == 0).all()
     assert fit.diagnostics["collapsed"]
@@ -68,7 +68,8 @@ def test_two_units_beyond_the_set_11_follow_the_closed_form():
 
 
 def test_a_missed_tolerance_is_reported():
-    report = fit_npmle(spiked(1000, 50, 4), max_rounds=2).diagnostics
+    with pytest.warns(ConvergenceWarning, match="max_rounds"):
+        report = fit_npmle(spiked(1000, 50, 4), max_rounds=2).diagnostics
     assert not report["converged"]
     assert f"{report['kkt_gap']:.2g}" in report["warnings"][0]
     assert "max_rounds" in report["warnings"][0]

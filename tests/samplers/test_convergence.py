@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from reference import noisy, spiked
 
-from dpshrink import fit_dp, fit_smooth_dp
+from dpshrink import ConvergenceWarning, fit_dp, fit_smooth_dp
+from dpshrink.samplers.convergence import Batch, diagnose
 
 SMOOTH = noisy(np.random.default_rng(1).normal(0, 2, 3000))
 
@@ -20,8 +21,17 @@ def test_the_reported_error_is_the_spread_between_seeds(estimator, z):
     for report in (fit.diagnostics for fit in fits):
         assert report["converged"]
         assert report["mc_error"] <= max(0.02, 0.02 * report["rule_variance"])
-        assert 1 <= report["r_hat"] < 1.2
+        assert report["r_hat"] < 1.2
         assert report["ess"] > 10
+
+
+@pytest.mark.parametrize(("offset", "r_hat"), [(0.0, 1.0), (3.0, np.sqrt(1 + 9 * 2 / 7))])
+def test_r_hat_sees_chains_that_disagree(offset, r_hat):
+    """Half the chains are `offset` within-chain sds from the rest, so the 8 half chains have variance offset² 2/7."""
+    batches = [[Batch(None, np.array([[offset * (chain % 2)], [1.0]]), 0.0)] * 4 for chain in range(4)]
+    report = diagnose(batches, np.ones(1), None)
+    assert report["r_hat"] == pytest.approx(r_hat)
+    assert report["converged"] == (offset == 0)
 
 
 def test_results_do_not_depend_on_the_thread_count(monkeypatch):
@@ -33,7 +43,8 @@ def test_results_do_not_depend_on_the_thread_count(monkeypatch):
 
 
 def test_a_missed_tolerance_is_reported_with_the_option_to_raise():
-    report = fit_dp(SMOOTH, tolerance=1e-6, max_work=0.05).diagnostics
+    with pytest.warns(ConvergenceWarning, match="max_work"):
+        report = fit_dp(SMOOTH, tolerance=1e-6, max_work=0.05).diagnostics
     assert not report["converged"]
     assert f"{report['mc_error']:.3g}" in report["warnings"][0]
     assert "max_work" in report["warnings"][0]

@@ -2,15 +2,21 @@
 
 import numpy as np
 import pytest
-from reference import EXACT, assert_within_monte_carlo_error, noisy, spiked
+from reference import EXACT, assert_within_monte_carlo_error, base_on_a_grid, draw_from_base, noisy, spiked, unblurred
 from scipy import stats
 
 from dpshrink import GammaPrior, Mixture, exact_dp, fit_dp, fit_smooth_dp
 from dpshrink.estimators.exact_dp import subsets, sum_over_partitions
 from dpshrink.estimators.smooth_dp import SMOOTH_ALPHA, smooth_base
+from dpshrink.families.compress import compress
 from dpshrink.families.data import check_data
+from dpshrink.families.extent import measure
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.summaries import Summaries
+from dpshrink.priors.base_measure import BaseMeasure
 
 TRUNCATION = 0.002  # the most that leaving out the lightest atoms may move a mean or an sd
+pytestmark = pytest.mark.filterwarnings("ignore::dpshrink.ConvergenceWarning")  # LONG runs until its work is spent
 LONG = {"tolerance": 1e-9, "max_work": 0.05}
 
 
@@ -31,7 +37,9 @@ def test_the_exact_sum_matches_the_reference(name):
 @pytest.mark.parametrize("name", EXACT)
 def test_gibbs_matches_the_exact_sum(name, sampler):
     case = EXACT[name]
-    runs = [both(fit_dp(*case["data"], **case["model"], sampler=sampler, seed=seed)) for seed in range(16)]
+    runs = [
+        both(fit_dp(*case["data"], **case["model"], sampler=sampler, calibrate=False, seed=seed)) for seed in range(16)
+    ]
     assert_within_monte_carlo_error(runs, case["mean"] + case["sd"])
 
 
@@ -40,7 +48,7 @@ def test_atoms_match_the_exact_sum(name):
     data, model = EXACT[name]["data"], EXACT[name]["model"]
     if isinstance(model["alpha"], dict):
         model = model | {"alpha": 0.7 if name == "hyperprior" else GammaPrior(1, 1)}
-    runs = [both(fit_dp(*data, **model, sampler="atoms", seed=seed, **LONG)) for seed in range(12)]
+    runs = [both(fit_dp(*data, **model, sampler="atoms", calibrate=False, seed=seed, **LONG)) for seed in range(12)]
     assert_within_monte_carlo_error(runs, both(exact_dp(*data, **model)), TRUNCATION)
 
 
@@ -58,17 +66,18 @@ def test_alpha_at_its_marginal_maximum_likelihood(sampler):
     assert_within_monte_carlo_error(runs, np.log(2.64525), slack=0.005)  # the step of the search
 
 
+def base_for(z, se, point_share=1 / 3):
+    family = check_data(z, se).family
+    extent = measure(compress(family))
+    return smooth_base(family, extent, extent.support, point_share)
+
+
 def exact_smooth(z, se):
     """Each cluster's integral over (θ, τ) by quadrature, and then the sum over partitions."""
     data = check_data(z, se)
-    base = smooth_base(data, data.support(None), 1 / 3)
-    (t, t_weights), (u, u_weights) = np.polynomial.legendre.leggauss(200), np.polynomial.legendre.leggauss(24)
-    theta = base.lower + (base.upper - base.lower) * (t + 1) / 2
-    tau = np.append(0, base.least_scale * (base.most_scale / base.least_scale) ** ((u + 1) / 2))
-    prior = np.outer(t_weights * stats.cauchy.pdf(theta, base.centre, base.spread), np.append(1 / 3, u_weights / 3))
-    theta, tau = (grid.ravel() for grid in np.meshgrid(theta, tau, indexing="ij"))
+    theta, tau, prior = base_on_a_grid(base_for(z, se))
     z, se = data.z[:, None], data.se[:, None]
-    joint = np.exp(subsets(z.size) @ stats.norm.logpdf(z, theta, np.hypot(se, tau))) * prior.ravel() / prior.sum()
+    joint = np.exp(subsets(z.size) @ stats.norm.logpdf(z, theta, np.hypot(se, tau))) * prior
     marginal, pull = joint.sum(axis=1, keepdims=True), tau**2 / (tau**2 + se**2)
     centre = theta + pull * (z - theta)
     mean, square = joint @ centre.T / marginal, joint @ (centre**2 + pull * se**2).T / marginal
@@ -78,13 +87,13 @@ def exact_smooth(z, se):
 @pytest.mark.parametrize("name", ["nearly one cluster", "unequal se", "fixed alpha"])
 def test_the_smooth_dp_matches_its_exact_sum(name):
     data = EXACT[name]["data"]
-    runs = [both(fit_smooth_dp(*data, seed=seed, **LONG)) for seed in range(16)]
+    runs = [both(unblurred(fit_smooth_dp(*data, seed=seed, **LONG))) for seed in range(16)]
     assert_within_monte_carlo_error(runs, both(exact_smooth(*data)), TRUNCATION)
 
 
 def test_the_smooth_dp_of_points_is_the_dp():
     data, model = EXACT["unequal se"]["data"], {"support": (-10, 10), "alpha": 1.0}
-    runs = [both(fit_smooth_dp(*data, **model, point_share=1, seed=seed, **LONG)) for seed in range(12)]
+    runs = [both(unblurred(fit_smooth_dp(*data, **model, point_share=1, seed=seed, **LONG))) for seed in range(12)]
     assert_within_monte_carlo_error(runs, both(exact_dp(*data, **model)), TRUNCATION)
 
 
@@ -96,7 +105,7 @@ def test_atoms_match_long_gibbs_runs_under_the_hyperprior(n, shape, ratio):
     probes = np.argsort(z)[np.linspace(0, n - 1, 12).astype(int)]
 
     def summary(**options):
-        fit = fit_dp(z, se, support=(-10, 10), **options)
+        fit = fit_dp(z, se, support=(-10, 10), calibrate=False, **options)
         return np.concatenate([fit.mean[probes], fit.sd[probes], [np.median(fit.alpha)]])
 
     gaps = [summary(sampler="atoms", seed=s, **LONG) - summary(sampler="gibbs", seed=s) for s in range(10)]
@@ -106,16 +115,13 @@ def test_atoms_match_long_gibbs_runs_under_the_hyperprior(n, shape, ratio):
 @pytest.mark.parametrize("smooth", [False, True])
 def test_simulation_based_calibration(smooth, monkeypatch):
     """With the truth drawn from the prior, its rank among the posterior draws is uniform."""
-    base = smooth_base(check_data([-3, 0, 3], 1.0), (-6, 6), 1 / 3 if smooth else 1)
+    base = base_for([-3, 0, 3], 1.0) if smooth else BaseMeasure(-6.0, 6.0)
     monkeypatch.setattr("dpshrink.estimators.smooth_dp.smooth_base", lambda *_: base)  # the prior cannot follow z here
     rng, ranks = np.random.default_rng(0), []
     for seed in range(200):
         alpha = rng.gamma(2, 0.5)
         sticks = rng.beta(1, alpha, 200)
-        candidates = np.linspace(-6, 6, 100_001)
-        atoms = np.interp(rng.random(200), base.location_cdf(candidates), candidates)
-        scales = base.least_scale * (base.most_scale / base.least_scale) ** rng.random(200)
-        scales *= rng.random(200) < base.wide_share
+        atoms, scales = draw_from_base(base, rng, 200)
         truth = Mixture(atoms, sticks * np.cumprod(np.append(1, 1 - sticks[:-1])), scales)
         chosen = rng.choice(truth.atoms.size, 400, p=truth.weights)
         means, se = rng.normal(truth.atoms[chosen], truth.scales[chosen]), rng.choice([0.5, 1.5], 400)
@@ -124,7 +130,7 @@ def test_simulation_based_calibration(smooth, monkeypatch):
         draws = fit.prior_draws.thinned(100)
         ranks.append(
             [
-                fit.prob_above(means[0])[0],
+                np.dot(Summaries(fit.data, Learned(draws)).tails(means[0])[:, 0], [0, rng.random(), 1]),
                 np.mean(fit.alpha < alpha),
                 (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / 101,
                 (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random())

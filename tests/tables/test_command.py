@@ -13,7 +13,7 @@ from dpshrink.cli import main
 
 IDS, Z, SE = ["007", "1e5", "NA", "SEPT2", "=1+1"], [0.5, -2.25, 3.0, 1.125, 8.0], [1.0, 0.5, 1.5, 1.0, 0.25]
 CLEAN = "id,est,se\n" + "".join(f"{i},{z},{s}\n" for i, z, s in zip(IDS, Z, SE, strict=True))
-ADDED = ["post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "status"]
+ADDED = ["post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "lfdr", "svalue", "status"]
 DATA = Path(os.getenv("DPSHRINK_TEST_DATA", "absent"))
 
 

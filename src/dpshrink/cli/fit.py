@@ -25,7 +25,6 @@ def register(commands: Commands) -> None:
     add(
         "--margin",
         type=non_negative,
-        default=0.0,
         metavar="X",
         help="values within ±X have no sign",
     )

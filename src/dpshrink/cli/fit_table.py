@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from dpshrink.cli.summary import Findings, describe, examine
 from dpshrink.estimators.oracles import bayes_rule
-from dpshrink.families.data import STATUSES, Data, InputError, check_data
-from dpshrink.posterior.fit import Fit
+from dpshrink.families.data import STATUSES, Data, check_data
+from dpshrink.numerics.checks import InputError
+from dpshrink.posterior.fit import COLUMNS, Fit
 from dpshrink.priors.mixture import Mixture
 from dpshrink.tables.numbers import read_numbers
 from dpshrink.tables.read import read_table
@@ -22,7 +23,6 @@ from dpshrink.tables.write import adapt, write_table
 
 _log = logging.getLogger(__name__)
 
-RESULT_COLUMNS = ("post_mean", "post_sd", "post_lower", "post_upper", "lfsr")
 MAX_GROUPS = 200_000
 _PLOTTED_GROUPS = 8
 
@@ -39,7 +39,7 @@ class Request:
     method: str
     seed: int
     level: float
-    margin: float
+    margin: float | None
     tolerance: float | None
     max_work: float | None
     plot: Path | None
@@ -57,15 +57,15 @@ def fit_table(request: Request) -> list[str]:
     columns = [table.find(name) for name in (request.estimate, request.se) if name is not None]
     data = _read_data(table, columns, request.decimal)
     groups = _split(table, request.by)
-    adapt(table, request.output, dict(zip(columns, (data.all_z, data.all_se), strict=False)))
+    adapt(table, request.output, dict(zip(columns, data.rows.estimates(), strict=False)))
 
-    results = np.full((len(RESULT_COLUMNS), len(table)), np.nan)
+    results = np.full((len(COLUMNS), len(table)), np.nan)
     status = data.status_codes()
     findings: list[Findings] = []
     plotted: dict[str, Fit] = {}
     for count, (name, rows) in enumerate(groups.items(), 1):
         _log.info("fitting %s", f"group {count:,} of {len(groups):,}" if request.by else f"{len(table):,} rows")
-        z, se = data.all_z[rows], data.all_se[rows]
+        z, se = data.rows.take(rows).estimates()
         if data.used[rows].any():
             fit = estimator(z, se)
             findings.append(examine(name, fit))
@@ -76,7 +76,7 @@ def fit_table(request: Request) -> list[str]:
             fit = bayes_rule(z, np.where(np.isinf(se), np.nan, se), prior=Mixture(0.0))
         if not request.by:
             _log.info("computing intervals")
-        for row, values in enumerate((fit.mean, fit.sd, *fit.interval(request.level), fit.lfsr(request.margin))):
+        for row, values in enumerate(fit.columns(request.level, request.margin).values()):
             results[row, rows] = values
 
     statuses = [*STATUSES, "no_prior"]
@@ -86,7 +86,7 @@ def fit_table(request: Request) -> list[str]:
         dict(zip(statuses, np.bincount(status).tolist(), strict=False)),
         findings,
         bool(request.by),
-        request.margin,
+        int(np.sum(results[-1] <= 0.05)),
     )
     lines += ["No --se was given, so every se is taken to be 1."] * (request.se is None)
     lines += _append(table, [*(pa.array(row, mask=np.isnan(row)) for row in results), pa.array(statuses).take(status)])
@@ -177,7 +177,7 @@ def _split(table: Table, by: str | None) -> dict[str, np.ndarray | slice]:
 def _append(table: Table, columns: list[pa.Array]) -> list[str]:
     """Add the results. A name that the table has already gets a number, and a line in the summary."""
     lines = []
-    for name, column in zip((*RESULT_COLUMNS, "status"), columns, strict=True):
+    for name, column in zip((*COLUMNS, "status"), columns, strict=True):
         free, number = name, 1
         while matching(table.names, free):
             number += 1

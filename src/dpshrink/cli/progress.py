@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-from numba.core import event
+from dpshrink.numerics.jit import on_compiling
 
 _QUIET_SECONDS = 2.0
 
@@ -24,16 +25,9 @@ class _Occasional(logging.Handler):
             print(f"[{now - self._start:.0f} s] {record.getMessage()}", file=sys.stderr)
 
 
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, event: event.Event) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling for this machine. This happens once, and takes up to half a minute.", file=sys.stderr)
-
-    def on_end(self, event: event.Event) -> None:
-        pass
+@cache
+def _say_compiling() -> None:
+    print("Compiling for this machine. This happens once, and takes up to half a minute.", file=sys.stderr)
 
 
 @contextmanager
@@ -42,7 +36,7 @@ def showing_progress() -> Iterator[None]:
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        with event.install_listener("numba:compile", _CompileNotice()):
+        with on_compiling(_say_compiling):
             yield
     finally:
         logger.removeHandler(handler)

@@ -18,7 +18,6 @@ class Findings(NamedTuple):
     shrinkage: float
     diagnostics: dict
     dependence: str | None  # None if it cannot be told, "" if there is no sign of it
-    near_zero: float  # the prior's mass too close to 0 for any one row to tell its sign
 
 
 def examine(name: str, fit: Fit) -> Findings:
@@ -26,8 +25,7 @@ def examine(name: str, fit: Fit) -> Findings:
     centre = np.average(mean, weights=se**-2.0)
     before = np.abs(z - centre).sum()
     shrinkage = 1 - np.abs(mean - centre).sum() / before if before > 0 else 0.0
-    near_zero = np.diff(fit.prior.cdf(np.array([-0.25, 0.25]) * np.quantile(se, 0.1)))[0]
-    return Findings(name, float(shrinkage), fit.diagnostics, se_dependence(fit), float(near_zero))
+    return Findings(name, float(shrinkage), fit.diagnostics, se_dependence(fit))
 
 
 def se_dependence(fit: Fit) -> str | None:
@@ -47,7 +45,7 @@ def se_dependence(fit: Fit) -> str | None:
     return " and ".join(found)
 
 
-def describe(method: str, counts: dict[str, int], groups: list[Findings], grouped: bool, margin: float) -> list[str]:
+def describe(method: str, counts: dict[str, int], groups: list[Findings], grouped: bool, signed: int) -> list[str]:
     meanings = {
         "missing": "lack an estimate or se, and have empty results",
         "exact": "have se 0, and keep their estimate",
@@ -84,8 +82,7 @@ def describe(method: str, counts: dict[str, int], groups: list[Findings], groupe
         lines.append("No sign that the estimates depend on their se.")
     else:
         lines.append("Whether the estimates depend on their se cannot be told: too few rows, or one se for all.")
-    if not margin and max(group.near_zero for group in groups) > 0.4:
-        lines.append("Many true values are at or near 0. lfsr gives these a sign too, unless you set --margin.")
+    lines.append(f"{signed:,} rows have a confident sign: svalue is at most 0.05.")
     return lines
 
 

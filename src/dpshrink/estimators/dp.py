@@ -1,21 +1,33 @@
 """The paper's estimator: the posterior mean under a Dirichlet-process prior on G."""
 
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.data import check_count, check_data
-from dpshrink.numerics.compress import compress
+from dpshrink.estimators.assemble import Outcome, assemble, with_support
+from dpshrink.families.compress import Nodes, compress
+from dpshrink.families.extent import Extent, measure
+from dpshrink.families.family import Family
+from dpshrink.families.normal import Normal
+from dpshrink.numerics.checks import Support, check_choice, check_count, check_support
 from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
-from dpshrink.samplers.runs import DEFAULT_MAX_WORK, Run, check_effort, run_atoms, run_gibbs, run_paper_gibbs
+from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, Effort, TooManyAtoms, check_effort
+from dpshrink.samplers.runs import Run, run_atoms, run_gibbs, run_paper_gibbs
 
 _FEW_UNITS = 150  # up to here, a sweep over the units costs less than one over the atoms
 _LARGE_ALPHA = 12.0  # from here, single births mix more slowly than allocations do...
 _UNITS_PER_NODE = 60  # ...unless the data compress this well
 _ALPHA_RANGE = (1e-3, 1e3)
+_BLUR = 2.0  # the paper's prior favours one cluster, so it takes for a point what the smooth DP would not
+_REMOTE, _MOST_REMOTE = 100.0, 100  # units this many spreads from the centre, if they are few, are set apart
 
 
 def fit_dp(
@@ -25,6 +37,7 @@ def fit_dp(
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | Literal["mle"] | dict[str, float] = PAPER_ALPHA,
     sampler: Literal["auto", "gibbs", "atoms"] = "auto",
+    calibrate: bool = True,
     seed: int = 0,
     tolerance: float | None = None,
     max_work: float = DEFAULT_MAX_WORK,
@@ -40,6 +53,8 @@ def fit_dp(
     alpha : a prior on α, a fixed value, or "mle" for the value of highest marginal likelihood.
     sampler : "gibbs" is the paper's single chain of `burn_in` + `sweeps` sweeps. "atoms" costs the same at
         any n. "auto" chooses. Both of these run four chains until they reach `tolerance`.
+    calibrate : whether sds, intervals and signs allow for the resolution of the data. False gives the paper's own.
+        The means are the same either way.
     tolerance : the Monte Carlo error to reach, Σ (error_i / se_i)². By default 0.02, or 2% of the summed
         posterior variance of the Bayes rule if that is larger.
     max_work : the cap on work. One unit takes about a CPU second, and is counted, not timed.
@@ -48,29 +63,80 @@ def fit_dp(
     ----------
     Ignatiadis and Kankanala (2026), Compound decisions and empirical Bayes via Bayesian nonparametrics.
     """
-    data, effort = check_data(z, se), check_effort(tolerance, max_work, seed)
-    bounds, n = data.support(support), data.z.size
-    if sampler not in ("auto", "gibbs", "atoms"):
-        raise ValueError(f"sampler must be 'auto', 'gibbs' or 'atoms', not {sampler!r}")
-    check_count("burn_in", burn_in, 0)
-    check_count("sweeps", sweeps, 2)
-    nodes = cache(lambda: compress(data.z, data.se))
+    check_choice("sampler", sampler, ("auto", "gibbs", "atoms"))
+    settings = _Settings(
+        None if support is None else check_support(support),
+        None if isinstance(alpha, str) and alpha == "mle" else check_alpha(alpha),
+        sampler,
+        calibrate,
+        check_effort(tolerance, max_work, seed),
+        check_count("burn_in", burn_in, 0),
+        check_count("sweeps", sweeps, 2),
+    )
+    return assemble("dp", settings.learn, z, se)
 
-    def run(alpha: Alpha) -> Run:
-        if sampler == "gibbs":
-            return run_paper_gibbs(data, bounds, alpha, effort, burn_in, sweeps)
-        result = None
-        if sampler == "atoms" or n > _FEW_UNITS:
-            may_switch = sampler == "auto" and n <= _UNITS_PER_NODE * nodes().z.size
-            most_alpha = _LARGE_ALPHA if may_switch else float("inf")
-            result = run_atoms("dp", data, nodes(), BaseMeasure(*bounds), alpha, effort, most_alpha)
-        return result or run_gibbs(data, bounds, alpha, effort)
 
-    if not (isinstance(alpha, str) and alpha == "mle"):
-        return run(check_alpha(alpha)).fit
-    # A broad prior finds the region of the maximum, and a narrow one around it finds the point.
+@dataclass(frozen=True)
+class _Settings:
+    support: Support | None
+    alpha: Alpha | None  # None for the most likely
+    sampler: str
+    calibrate: bool
+    effort: Effort
+    burn_in: int
+    sweeps: int
+
+    def learn(self, family: Family) -> Outcome:
+        nodes = compress(family)
+        extent = measure(nodes)
+        if self.support is None and (remote := _remote_units(family, extent)) is not None:
+            return _with_own_atoms(self.learn(family.take(~remote)), family, remote)
+        support = self.support or extent.support
+
+        def run(alpha: Alpha) -> Run:
+            return self._run(family, nodes, support, alpha)
+
+        result = run(self.alpha or _most_likely_alpha(run))
+        learned = Learned(result.draws, Resolution.of(extent, _BLUR if self.calibrate else 0.0))
+        sd = None if self.calibrate else result.sd
+        return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
+
+    def _run(self, family: Family, nodes: Nodes, support: Support, alpha: Alpha) -> Run:
+        is_normal, n = type(family) is Normal, len(family)
+        if self.sampler == "gibbs":
+            if not is_normal:
+                raise ValueError("sampler='gibbs' is for normal estimates with known se; leave `sampler` out")
+            return run_paper_gibbs(*family.stand_in(), support, alpha, self.effort, self.burn_in, self.sweeps)
+        compresses_well = n > max(_FEW_UNITS, _UNITS_PER_NODE * nodes.weight.size)
+        if self.sampler == "atoms" or compresses_well or not is_normal:
+            return run_atoms(nodes, BaseMeasure(*support), alpha, self.effort)
+        if n > _FEW_UNITS:
+            with suppress(TooManyAtoms):
+                return run_atoms(nodes, BaseMeasure(*support), alpha, self.effort, _LARGE_ALPHA)
+        return run_gibbs(*family.stand_in(), support, alpha, self.effort)
+
+
+def _most_likely_alpha(run: Callable[[Alpha], Run]) -> float:
+    """A broad prior finds the region of the maximum, and a narrow one around it finds the point."""
     broad = run(GammaPrior(shape=0.5, scale=100))
     rough = broad.concentration.most_likely(broad.counts, *_ALPHA_RANGE)
     narrow = run(GammaPrior(shape=3, scale=rough / 3))
     window = max(rough / 5, _ALPHA_RANGE[0]), min(rough * 5, _ALPHA_RANGE[1])
-    return run(narrow.concentration.most_likely(narrow.counts, *window)).fit
+    return narrow.concentration.most_likely(narrow.counts, *window)
+
+
+def _remote_units(family: Family, extent: Extent) -> np.ndarray | None:
+    """A uniform H that reached these few units would make every new cluster among the others most unlikely."""
+    limit = _REMOTE * max(extent.spread, extent.typical_se)
+    if max(extent.support[1] - extent.centre, extent.centre - extent.support[0]) <= limit:
+        return None
+    low, high = family.reach(18.0)
+    remote = (low > extent.centre + limit) | (high < extent.centre - limit)
+    return remote if 0 < remote.sum() <= _MOST_REMOTE else None
+
+
+def _with_own_atoms(outcome: Outcome, family: Family, remote: np.ndarray) -> Outcome:
+    """Give each remote unit an atom so wide that it keeps its estimate and its se."""
+    z, se = family.take(remote).stand_in()
+    draws = outcome.learned.for_means.plus(z, 1 / len(family), np.minimum(10 * se, family.largest_scale))
+    return Outcome(replace(outcome.learned, estimate=draws), outcome.diagnostics, outcome.alpha)

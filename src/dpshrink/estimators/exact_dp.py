@@ -5,11 +5,14 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpshrink.families.compress import compress
 from dpshrink.families.data import Data, check_data
+from dpshrink.families.extent import measure
+from dpshrink.numerics.checks import check_support
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.truncated_normal import truncated_moments
 from dpshrink.posterior.fit import Fit
-from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, Concentration, GammaPrior, check_alpha
+from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha, partition_concentration
 
 MAX_UNITS = 12
 
@@ -26,9 +29,10 @@ def exact_dp(
     `diagnostics` has the `log_marginal` likelihood and `clusters_pmf`, the chances of 1, 2, ... clusters.
     """
     data = check_data(z, se)
-    (lower, upper), n = data.support(support), data.z.size
+    n = data.z.size
     if n > MAX_UNITS:
         raise ValueError(f"exact_dp sums over all partitions, so it takes at most {MAX_UNITS} units, not {n}")
+    lower, upper = measure(compress(data.family)).support if support is None else check_support(support)
     members = subsets(n)
     weights = members / data.se**2
     centre, error = weights @ data.z / weights.sum(axis=1), weights.sum(axis=1) ** -0.5
@@ -55,7 +59,7 @@ def sum_over_partitions(data: Data, alpha: Alpha, log_marginal: Floats, mean: Fl
     for whole in masks[1:]:
         first = masks[((masks & whole) == masks) & ((masks & whole & -whole) > 0)]  # hold the lowest unit
         log_ways[whole, 1:] = np.logaddexp.reduce(log_cluster[first, None] + log_ways[whole ^ first, :-1], axis=0)
-    log_v = Concentration.of_partitions(alpha, n).log_v(np.arange(1, n + 1))
+    log_v = partition_concentration(alpha, n).log_v(np.arange(1, n + 1))
     log_total = np.logaddexp.reduce(log_v + log_ways[-1, 1:])
     log_rest = np.logaddexp.reduce(log_v + log_ways[masks[-1] ^ masks[1:], :-1], axis=1)
     chance = members * np.exp(log_cluster[1:] + log_rest - log_total)[:, None]

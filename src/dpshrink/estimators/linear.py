@@ -3,9 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpshrink.families.compress import compress
 from dpshrink.families.data import check_data
-from dpshrink.numerics.compress import compress
+from dpshrink.families.extent import measure
 from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws, Mixture
 
 
@@ -20,7 +23,8 @@ def james_stein(z: ArrayLike, se: ArrayLike = 1.0, *, positive_part: bool = Fals
 def fit_normal(z: ArrayLike, se: ArrayLike = 1.0) -> Fit:
     """The posterior under the normal prior N(m, τ²) of highest marginal likelihood."""
     data = check_data(z, se)
-    x, s, count = compress(data.z, data.se)
+    nodes = compress(data.family)
+    (x, s), count = nodes.family.stand_in(), nodes.weight
     scales = np.append(0.0, np.geomspace(s.min() / 100, max(np.ptp(x), s.min()), 60))
     for _ in range(8):  # the profile likelihood may have several peaks, so search a grid and zoom in
         precision = 1 / (s**2 + scales[:, None] ** 2)
@@ -28,4 +32,4 @@ def fit_normal(z: ArrayLike, se: ArrayLike = 1.0) -> Fit:
         best = int(np.argmax((count * (np.log(precision) - precision * (x - centres[:, None]) ** 2)).sum(axis=1)))
         prior = Mixture(centres[best], 1.0, scales[best])
         scales = np.linspace(scales[max(best - 1, 0)], scales[min(best + 1, scales.size - 1)], 13)
-    return Fit("normal", data, Draws.of(prior))
+    return Fit("normal", data, Learned(Draws.of(prior), Resolution.of(measure(nodes), own_units=1.5)))

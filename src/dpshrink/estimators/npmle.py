@@ -1,17 +1,22 @@
 """The nonparametric maximum likelihood estimate of G (Kiefer and Wolfowitz, 1956), and its plug-in rule."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dpshrink.estimators.assemble import Outcome, assemble, with_support
 from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
-from dpshrink.families.data import Data, check_count, check_data, check_positive, check_support, check_vector
-from dpshrink.numerics.compress import compress
+from dpshrink.families.compress import Nodes, compress
+from dpshrink.families.extent import Extent, measure
+from dpshrink.families.family import Family
+from dpshrink.numerics.checks import Support, check_choice, check_count, check_positive, check_support, check_vector
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.vectormath import ROOT_2PI
 from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws, Mixture
 
 MAX_GRID = 100_000
@@ -19,6 +24,9 @@ PAPER_GRID = 300
 # Cell widths and degrees of the compression. Each is tried if the last was too coarse for `tolerance`.
 _REFINEMENTS = ((0.65, 8), (0.35, 8), (0.2, 8), (0.1, 8))
 _CHECK_WORK = 10_000_000  # likelihoods on the full data, to check the gap at points other than the peaks
+_VAGUE_MARGIN = 2.0  # times the width of the informative estimates
+_REFITS, _REFIT_ROUNDS = 40, 8
+_OWN_UNITS = 1.15  # see `Resolution`: a bootstrap never moves an atom far from its own units
 
 
 def fit_npmle(
@@ -28,6 +36,8 @@ def fit_npmle(
     support: tuple[float, float] | None = None,
     grid: int | ArrayLike | None = None,
     solver: Literal["sqp", "conic"] = "sqp",
+    calibrate: bool = True,
+    seed: int = 0,
     tolerance: float = 1e-6,
     max_rounds: int = 200,
 ) -> Fit:
@@ -41,62 +51,103 @@ def fit_npmle(
         positions. By default atoms may lie anywhere.
     solver : "sqp" works on compressed data. "conic" is the program of Koenker and Mizera (2014) on the raw
         data; it needs a grid, and takes 300 points if none is given.
+    calibrate : whether sds, intervals and signs allow for the error in G, by a bootstrap with this `seed`. False gives
+        the plug-in ones, which are far too narrow. The means are the same either way.
     tolerance : the KKT gap to reach on the full data. n times the gap bounds the log-likelihood still to be had.
     max_rounds : the cap on the rounds of "sqp".
     """
-    data = check_data(z, se)
-    if solver not in ("sqp", "conic"):
-        raise ValueError(f"solver must be 'sqp' or 'conic', not {solver!r}")
+    check_choice("solver", solver, ("sqp", "conic"))
     tolerance, max_rounds = check_positive("tolerance", tolerance), check_count("max_rounds", max_rounds, 1)
-    bounds = (-np.inf, np.inf) if support is None else check_support(support)
-    domain = _domain(data, bounds, PAPER_GRID if grid is None and solver == "conic" else grid)
-    full = domain.likelihood(data.z, data.se, np.ones(data.z.size))
+    seed, bounds = check_count("seed", seed, 0), (-np.inf, np.inf) if support is None else check_support(support)
+    if grid is None and solver == "conic":
+        grid = PAPER_GRID
 
-    attempts = (
-        [(solve_conic(full, domain), domain.grid)]
-        if solver == "conic"
-        else _ever_finer_solutions(data, domain, tolerance, max_rounds)
-    )
+    def learn(family: Family) -> Outcome:
+        nodes = compress(family, *_REFINEMENTS[0])
+        extent = measure(nodes)
+        domain = _domain(family, extent, bounds, grid)
+        prior, report = _solve(family, nodes, domain, solver, tolerance, max_rounds)
+        draws = replace(Draws.of(prior), shape=family.shape)
+        learned = Learned(draws, Resolution.of(extent, blur=0.0))
+        if calibrate:
+            learned = Learned(
+                draws, Resolution.of(extent, own_units=_OWN_UNITS), Bootstrap(family, domain, prior, seed)
+            )
+        return Outcome(learned, with_support(report, nodes, bounds))
+
+    return assemble("npmle", learn, z, se)
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Refits with random weights on the units (Rubin, 1981) stand for draws of G."""
+
+    family: Family
+    domain: Domain
+    start: Mixture
+    seed: int
+
+    def draws(self) -> Draws:
+        nodes, rng = compress(self.family), np.random.default_rng(self.seed)
+        likelihood = self.domain.likelihood(nodes.family, nodes.weight)
+        tolerance = 0.1 / np.sqrt(len(self.family))  # a tenth of what the random weights do to D
+        refits = []
+        for _ in range(_REFITS):
+            reweighted = likelihood.reweighted(rng.gamma(nodes.weight) + 0.01 * nodes.weight)
+            refits.append(Draws.of(solve_sqp(reweighted, self.domain, self.start, tolerance, _REFIT_ROUNDS, 0)[0]))
+        return replace(Draws.join(refits), shape=self.family.shape)
+
+
+def _solve(
+    family: Family, nodes: Nodes, domain: Domain, solver: str, tolerance: float, max_rounds: int
+) -> tuple[Mixture, dict[str, Any]]:
+    """Return the prior, and a report that is certified on the full data."""
+    full = domain.likelihood(family, np.ones(len(family)))
+    attempts = _ever_finer_solutions(family, nodes, domain, tolerance, max_rounds)
+    if solver == "conic":
+        attempts = iter([(solve_conic(full, domain), domain.grid)])
     for prior, suspects in attempts:
         density = full.density(prior.atoms, prior.weights)
         gap = max(float(full.gradient(density, suspects).max()) - 1, 0.0)
         if gap <= tolerance:
             break
 
-    diagnostics: dict[str, Any] = data.support_diagnostics(bounds) | {
+    notes = []
+    if gap > tolerance:
+        advice = "raise `max_rounds` or `tolerance`" if solver == "sqp" else "use solver='sqp'"
+        notes.append(f"the KKT gap is {gap:.2g}, above its target {tolerance:.2g}; {advice}")
+    if prior.atoms.size == 1:
+        notes.append("the prior collapsed to one atom, so every unit gets the same mean")
+    return prior, {
         "converged": gap <= tolerance,
+        "warnings": notes,
         "kkt_gap": gap,
-        "log_likelihood": float(np.sum(np.log(density / (data.se * ROOT_2PI)) - full.floor)),
+        "log_likelihood": float(np.sum(np.log(density) + family.log_peaks() - full.frame.lift)),
         "solver": solver,
         "collapsed": prior.atoms.size == 1,
     }
-    if gap > tolerance:
-        advice = "raise `max_rounds` or `tolerance`" if solver == "sqp" else "use solver='sqp'"
-        diagnostics["warnings"].append(f"the KKT gap is {gap:.2g}, above its target {tolerance:.2g}; {advice}")
-    if prior.atoms.size == 1:
-        diagnostics["warnings"].append("the prior collapsed to one atom, so every unit gets the same mean, with sd 0")
-    return Fit("npmle", data, Draws.of(prior), diagnostics=diagnostics)
 
 
 def _ever_finer_solutions(
-    data: Data, domain: Domain, tolerance: float, rounds_left: int
+    family: Family, nodes: Nodes, domain: Domain, tolerance: float, rounds_left: int
 ) -> Iterator[tuple[Mixture, Floats]]:
     """Solve on each compression in turn, from the last answer. Yield the prior, and the points to check its gap at."""
-    prior = None
-    for width, degree in _REFINEMENTS:
-        nodes = domain.likelihood(*compress(data.z, data.se, width, degree))
-        prior, suspects, rounds = solve_sqp(
-            nodes, domain, prior, tolerance / 10, rounds_left, _CHECK_WORK // data.z.size
-        )
+    prior, checks = None, _CHECK_WORK // len(family)
+    for refinement in _REFINEMENTS:
+        if prior is not None:
+            nodes = compress(family, *refinement)
+        likelihood = domain.likelihood(nodes.family, nodes.weight)
+        prior, suspects, rounds = solve_sqp(likelihood, domain, prior, tolerance / 10, rounds_left, checks)
         yield prior, suspects
         rounds_left -= rounds
         if not rounds_left:
             return
 
 
-def _domain(data: Data, bounds: tuple[float, float], grid: int | ArrayLike | None) -> Domain:
-    """The optimum has no mass beyond the data's range."""
-    lower, upper = np.clip([data.z.min(), data.z.max()], *bounds)
+def _domain(family: Family, extent: Extent, bounds: Support, grid: int | ArrayLike | None) -> Domain:
+    """The optimum has no mass beyond the data's range, and very vague estimates do not extend that."""
+    margin = _VAGUE_MARGIN * (extent.support[1] - extent.support[0])
+    lower, upper = np.clip(family.mode_range(), extent.support[0] - margin, extent.support[1] + margin).clip(*bounds)
     points: Floats = np.empty(0)
     if np.ndim(grid) > 0:  # type: ignore[arg-type]
         points = np.unique(check_vector("grid", grid))

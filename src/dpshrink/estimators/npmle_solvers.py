@@ -7,8 +7,11 @@ import clarabel
 import numpy as np
 from scipy.sparse import csc_matrix
 
+from dpshrink.estimators.npmle_likelihood import Frame, Likelihood
+from dpshrink.families.evaluate import evaluate
+from dpshrink.families.family import NEGLIGIBLE, Family
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.likelihood import Likelihood
+from dpshrink.numerics.points import lattice
 from dpshrink.priors.mixture import Mixture
 
 MAX_ATOMS = 10_000
@@ -28,19 +31,25 @@ class Domain(NamedTuple):
             return z.clip(self.lower, self.upper)
         return self.grid[np.searchsorted((self.grid[1:] + self.grid[:-1]) / 2, z)]
 
-    def likelihood(self, z: Floats, se: Floats, weight: Floats) -> Likelihood:
-        return Likelihood(z, se, weight / weight.sum(), 0.5 * ((z - self.nearest(z)) / se) ** 2)
+    def likelihood(self, family: Family, weight: Floats) -> Likelihood:
+        units, (z, se) = family.units(), family.stand_in()
+        nearest = self.nearest(z)
+        lift = np.zeros(z.size) if np.array_equal(nearest, z) else -evaluate(units, nearest)[0]
+        return Likelihood(units, Frame(weight / weight.sum(), lift, *family.reach(NEGLIGIBLE + lift)), z, se)
 
-    def lattice(self, nodes: Likelihood, step: float, spread: int) -> tuple[Floats, Floats]:
-        """Allowed points about `step` se apart, `spread` on each side of every node, and the nodes' share near each."""
-        width = step * nodes.se.min() * 2 ** np.floor(np.log2(nodes.se / nodes.se.min()))
-        origin = float(np.clip(0.0, self.lower, self.upper))
-        points = (
-            origin
-            + (np.round((self.nearest(nodes.z) - origin) / width) + np.arange(-spread, spread + 1)[:, None]) * width
-        )
+    def lattice(self, nodes: Likelihood, step: float, each_side: int) -> tuple[Floats, Floats]:
+        """Allowed points about `step` se apart around every node, and the nodes' share near each."""
+        points = lattice(self.nearest(nodes.z), step * nodes.se, each_side, float(np.clip(0.0, self.lower, self.upper)))
         unique, inverse = np.unique(self.nearest(points.ravel()), return_inverse=True)
-        return unique, np.bincount(inverse, np.tile(nodes.share, len(points))).astype(float)
+        return unique, np.bincount(inverse, np.tile(nodes.frame.share, len(points))).astype(float)
+
+    def scan(self, nodes: Likelihood) -> Floats:
+        """Points so close that no peak of D hides between them. A count of 0 has its own at the domain's end."""
+        if self.grid.size:
+            return self.grid
+        near = self.lattice(nodes, _SCAN_STEP, 9)[0]
+        beyond = np.linspace(self.lower, near[0], 16), np.linspace(near[-1], self.upper, 16)
+        return np.unique(np.concatenate([near, *beyond]))
 
 
 def solve_sqp(
@@ -50,9 +59,11 @@ def solve_sqp(
 
     Return the prior, the points where D is highest (its peaks and up to `checks` more) and the rounds taken.
     """
-    scan = domain.grid if domain.grid.size else domain.lattice(nodes, _SCAN_STEP, 9)[0]
+    scan = domain.scan(nodes)
     if not domain.grid.size:  # one atom can only be optimal at the weighted mean, which is then found exactly
-        pooled = Mixture(np.clip(np.average(nodes.z, weights=nodes.share / nodes.se**2), domain.lower, domain.upper))
+        pooled = Mixture(
+            np.clip(np.average(nodes.z, weights=nodes.frame.share / nodes.se**2), domain.lower, domain.upper)
+        )
         density = nodes.density(pooled.atoms, pooled.weights)
         peaks, tops = _peaks(nodes, density, scan, nodes.gradient(density, scan), refine=True)
         if tops.max() <= 1 + tolerance:
@@ -126,7 +137,7 @@ def _newton_step(nodes: Likelihood, atoms: Floats, weights: Floats, density: Flo
     change = nodes.density(atoms, target) / density - 1
     step = min(1.0, 0.9 / max(-change.min(), 0.5))  # no node's density may collapse
     for _ in range(30):
-        if np.sum(nodes.share * np.log1p(step * change)) >= step * (target - weights).sum() - 1e-13:
+        if np.sum(nodes.frame.share * np.log1p(step * change)) >= step * (target - weights).sum() - 1e-13:
             return weights + step * (target - weights) if step < 1 else target
         step /= 2
     return weights
@@ -160,7 +171,7 @@ def solve_conic(data: Likelihood, domain: Domain) -> Mixture:
 
     if data.z.size * domain.grid.size > MAX_CONIC_ENTRIES:
         raise ValueError(f"solver='conic' takes at most {MAX_CONIC_ENTRIES:,} units × grid points; use solver='sqp'")
-    table = np.exp(data.floor[:, None] - 0.5 * ((data.z[:, None] - domain.grid) / data.se[:, None]) ** 2)
+    table = np.column_stack([data.density(np.array([atom]), np.ones(1)) for atom in domain.grid])
     weights = cp.Variable(domain.grid.size, nonneg=True)
     problem = cp.Problem(cp.Maximize(cp.sum(cp.log(table @ weights)) / data.z.size), [cp.sum(weights) == 1])
     with warnings.catch_warnings():

@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.data import Data, check_data, check_vector
-from dpshrink.numerics.compress import compress
+from dpshrink.families.compress import compress
+from dpshrink.families.data import Data, check_data
+from dpshrink.families.normal import Normal
+from dpshrink.numerics.checks import check_vector
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.learned import Learned
 from dpshrink.priors.mixture import Draws, Mixture
 
 MAX_TWO_VALUED = 50_000
@@ -17,15 +20,15 @@ def bayes_rule(z: ArrayLike, se: ArrayLike = 1.0, *, prior: Mixture) -> Fit:
     """The posterior under a known `prior`: the best rule when the means are drawn from it (equation 4)."""
     if not isinstance(prior, Mixture):
         raise ValueError(f"prior must be a Mixture, not {prior!r}")
-    return Fit("bayes", check_data(z, se, for_fitting=False), Draws.of(prior))
+    return Fit("bayes", check_data(z, se, for_fitting=False), Learned(Draws.of(prior)))
 
 
 def separable_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:
     """The best rule t(z_i): the Bayes rule for the empirical distribution of `means` (Theorem 4.8)."""
     data = check_data(z, se)
     truth = _check_means(means, data)
-    nodes = compress(truth, np.full(truth.size, data.se.min()), width=0.5)
-    return Fit("separable-oracle", data, Draws.of(Mixture(nodes.z, nodes.weight)))
+    nodes = compress(Normal(truth, data.se.min()), width=0.5)
+    return Fit("separable-oracle", data, Learned(Draws.of(Mixture(nodes.family.stand_in()[0], nodes.weight))))
 
 
 def equivariant_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:
@@ -56,8 +59,8 @@ def equivariant_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -
 
 def _check_means(means: ArrayLike, data: Data) -> Floats:
     truth = check_vector("means", means)
-    if truth.size != data.all_z.size or not np.isfinite(truth).all():
-        raise ValueError(f"means must hold a finite number for each of the {data.all_z.size} estimates")
+    if truth.size != len(data) or not np.isfinite(truth).all():
+        raise ValueError(f"means must hold a finite number for each of the {len(data)} estimates")
     return truth
 
 

@@ -1,16 +1,26 @@
-"""A Dirichlet-process mixture whose atoms are normals of any variance. This extends the paper's model."""
+"""A Dirichlet-process mixture whose atoms have any width, and may be centred on 0. This extends the paper's model."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.data import Data, Support, check_data
-from dpshrink.numerics.compress import compress
+from dpshrink.estimators.assemble import Outcome, assemble, with_support
+from dpshrink.families.compress import compress
+from dpshrink.families.extent import Extent, measure
+from dpshrink.families.family import Family
+from dpshrink.numerics.checks import Support, check_support
 from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
-from dpshrink.priors.concentration import GammaPrior, check_alpha
-from dpshrink.samplers.runs import DEFAULT_MAX_WORK, check_effort, run_atoms
+from dpshrink.priors.concentration import Alpha, GammaPrior, check_alpha
+from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, Effort, check_effort
+from dpshrink.samplers.runs import run_atoms
 
-SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 6)  # mean 1/2, and no mass to speak of near 0
+SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 4)  # mean 3/4, and no mass to speak of near 0
+POINT_SHARE = 1 / 3
+_PINNED_POINTS, _PINNED_WIDE = 0.6, 0.3
+_RARE = 0.05  # the most chance of a τ finer than the typical unit resolves, and of one wider than the bulk
+_BLUR = 1.35  # see `Resolution`
 
 
 def fit_smooth_dp(
@@ -19,7 +29,7 @@ def fit_smooth_dp(
     *,
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
-    point_share: float = 1 / 3,
+    point_share: float = POINT_SHARE,
     seed: int = 0,
     tolerance: float | None = None,
     max_work: float = DEFAULT_MAX_WORK,
@@ -34,26 +44,47 @@ def fit_smooth_dp(
     point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`: θ is then uniform.
     seed, tolerance, max_work : as for `fit_dp`.
     """
-    data, effort = check_data(z, se), check_effort(tolerance, max_work, seed)
+    effort, concentration = check_effort(tolerance, max_work, seed), check_alpha(alpha)
+    bounds = None if support is None else check_support(support)
     if not 0 <= point_share <= 1:
         raise ValueError(f"point_share must lie between 0 and 1, not {point_share!r}")
-    base = smooth_base(data, data.support(support), point_share)
-    run = run_atoms("smooth-dp", data, compress(data.z, data.se), base, check_alpha(alpha), effort)
-    assert run is not None
-    return run.fit
+    return assemble("smooth-dp", lambda family: learn(family, effort, bounds, concentration, point_share), z, se)
 
 
-def smooth_base(data: Data, support: Support, point_share: float) -> BaseMeasure:
+def learn(
+    family: Family,
+    effort: Effort,
+    support: Support | None = None,
+    alpha: Alpha = SMOOTH_ALPHA,
+    point_share: float = POINT_SHARE,
+) -> Outcome:
+    nodes = compress(family)
+    extent = measure(nodes)
+    support = support or extent.support
+    base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)
+    run = run_atoms(nodes, base, alpha, effort)
+    return Outcome(
+        Learned(run.draws, Resolution.of(extent, _BLUR)), with_support(run.report, nodes, support), run.alpha
+    )
+
+
+def smooth_base(family: Family, extent: Extent, support: Support, point_share: float) -> BaseMeasure:
     """H in the data's own location and scale.
 
-    θ is Cauchy around the bulk, so that a far outlier does not make atoms in the bulk dear. τ runs from what
-    even the precise units can hardly tell from 0, to a normal that spans the support.
+    θ is Cauchy around the bulk, so that a far outlier does not lower the prior chance of atoms in the bulk. For the
+    same reason τ lies mostly between the typical unit's resolution and the bulk's width. Now and then it is as fine as
+    the most precise unit resolves, or as wide as the support.
     """
-    if point_share == 1:
-        return BaseMeasure(*support)
-    least = 0.4 * float(np.quantile(data.se, 0.1, method="lower"))
-    most = max((support[1] - support[0]) / 4, 2 * least)
-    centre = float(np.median(data.z))
-    spread = 1.5 * max(float(np.quantile(np.abs(data.z - centre), 0.95, method="lower")), 2.5 * least)
-    spread *= 1 + 10 / data.z.size  # a few units, if also used to centre H, would be counted twice
-    return BaseMeasure(*support, centre, spread, 1.0 - point_share, least, most)
+    resolution = Resolution.of(extent)
+    spread = 1.5 * max(extent.spread, extent.typical_se)
+    spread *= 1 + 10 / extent.count  # a few units, if also used to centre H, would be counted twice
+    widest = min(max((support[1] - support[0]) / 4, extent.typical_se), family.largest_scale)
+    usual = min(resolution.typical, widest / 2), min(widest, 2 * spread)
+    edges = np.log([min(resolution.share * extent.least_se, usual[0]), *usual, widest])
+    chances = np.diff(edges) / (edges[2] - edges[1])
+    chances[[0, 2]] = chances[[0, 2]].clip(0, _RARE)
+    scales = 1.0 - point_share, tuple(edges.tolist()), tuple((chances / chances.sum()).tolist())
+    base = BaseMeasure(*support, extent.centre, spread, *scales)
+    if not support[0] < family.null < support[1]:
+        return base
+    return base._replace(null=family.null, pinned_points=_PINNED_POINTS, pinned_wide=_PINNED_WIDE)

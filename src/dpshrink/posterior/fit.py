@@ -1,25 +1,28 @@
 """The result of every estimator."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.data import STATUSES, Data, check_count, check_data
+from dpshrink.families.data import STATUSES, Data, check_data
+from dpshrink.numerics.cells import unrepeated
+from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.units import Posterior
+from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.summaries import Summaries
 from dpshrink.priors.mixture import Draws, Mixture
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SAMPLED_VALUES = 1_000_000_000
+COLUMNS = ("post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "lfdr", "svalue")
 
 
 class Fit:
-    """Shrunken estimates, with the posterior behind them. All but `mean` and `sd` is computed when asked for.
+    """Shrunken estimates, with the posterior behind them. All but `mean` is computed when asked for.
 
     Attributes
     ----------
@@ -33,46 +36,44 @@ class Fit:
         self,
         method: str,
         data: Data,
-        draws: Draws | Callable[[], Draws] | None = None,
+        learned: Learned | None = None,
         *,
         mean: Floats | None = None,
         sd: Floats | None = None,
         diagnostics: dict[str, Any] | None = None,
         alpha: Floats | None = None,
     ) -> None:
-        """`mean` and `sd`, for the units that `data` uses, follow from `draws` unless they are given."""
-        self.method, self.data, self.alpha, self._draws = method, data, alpha, draws
+        """`mean` and `sd`, for the units that `data` uses, follow from what was `learned` unless they are given."""
+        self.method, self.data, self.learned, self.alpha = method, data, learned, alpha
         self.diagnostics: dict[str, Any] = {"converged": True, "warnings": []} | (diagnostics or {})
-        if draws is not None and (mean is None or not data.used.all()):
-            self.mean, self._sd = self._posterior.moments()
-        else:
-            self.mean, self._sd = np.where(data.exact, data.all_z, np.nan), np.where(data.exact, 0.0, np.nan)
-        if mean is not None:
-            self.mean[data.used] = mean
-            self._sd[data.used] = np.nan if sd is None else sd
-        self._has_sd = draws is not None or sd is not None
+        self.mean = self._summaries.mean if mean is None else self._for_every_row("mean", mean)
+        self._sd = None if sd is None else self._for_every_row("sd", sd)
 
     @property
     def has_prior(self) -> bool:
         """Whether the method has a prior, and so intervals, probabilities, samples and predictions."""
-        return self._draws is not None
+        return self.learned is not None
 
     @property
     def sd(self) -> Floats:
         """(n,) the posterior standard deviation of each unit's mean."""
-        if not self._has_sd:
-            raise AttributeError(f"{self.method} gives no standard deviations")
-        return self._sd
+        return self._summaries.sd if self._sd is None else self._sd
 
     @property
     def prior(self) -> Mixture:
         """The fitted prior: for a Dirichlet process, the posterior mean of G."""
-        return self._posterior.prior
+        return self.prior_draws.pooled()
 
     @property
     def prior_draws(self) -> Draws:
         """Posterior draws of G, each a `Mixture`. A plug-in method has only one."""
-        return self._posterior.draws
+        return self._summaries.learned.for_means
+
+    @property
+    def resolution(self) -> float:
+        """The size below which these data cannot tell effects apart; 0 for a known prior."""
+        resolution, rows = self._summaries.learned.resolution, self.data.rows
+        return 0.0 if resolution is None else float(resolution.typical * rows.shape.slope(np.asarray(rows.reference)))
 
     @property
     def status(self) -> np.ndarray:
@@ -81,70 +82,109 @@ class Fit:
 
     def interval(self, level: float = 0.95, *, units: ArrayLike | None = None) -> tuple[Floats, Floats]:
         """The lower and upper ends of each unit's equal-tailed credible interval, or of those at positions `units`."""
-        _check_probability("level", level)
-        posterior = self._posterior
+        check_probability("level", level)
+        summaries = self._summaries
         if units is not None:
             at = np.atleast_1d(units) if np.size(units) else np.empty(0, int)
-            posterior = Posterior(Data(self.data.all_z[at], self.data.all_se[at]), posterior.draws)
-        lower, upper = posterior.quantiles(np.array([1 - level, 1 + level]) / 2)
+            summaries = Summaries(Data(self.data.rows.take(at)), summaries.learned)
+        lower, upper = summaries.quantiles([(1 - level) / 2, (1 + level) / 2])
         return np.minimum(lower, upper), upper
 
     def prob_above(self, threshold: float = 0.0) -> Floats:
         """(n,) the posterior probability that each mean exceeds `threshold`."""
         if not np.isfinite(threshold):
             raise ValueError(f"threshold must be a finite number, not {threshold!r}")
-        return self._posterior.tails(threshold)[2]
+        return self._summaries.tails(threshold)[2]
 
-    def lfsr(self, margin: float = 0.0) -> Floats:
-        """(n,) the local false sign rate, min(P(μ ≤ margin), P(μ ≥ −margin)).
+    def lfdr(self) -> Floats:
+        """(n,) the local false discovery rate: the chance that a mean is 0, or too near it for these data to tell."""
+        return self._summaries.signs[1].copy()
 
-        Means within ±`margin` count as having no sign.
+    def lfsr(self, margin: float | None = None) -> Floats:
+        """(n,) the local false sign rate: the chance that the likelier sign is wrong, or that there is none.
+
+        By default, what `lfdr` counts has no sign. With a `margin`, it is min(P(μ ≤ margin), P(μ ≥ −margin)).
         """
-        if not 0 <= margin < np.inf:
+        if margin is None:
+            upper = lower = self._summaries.signs
+        elif 0 <= margin < np.inf:
+            upper = self._summaries.tails(self.data.rows.reference + margin)
+            lower = self._summaries.tails(self.data.rows.reference - margin) if margin else upper
+        else:
             raise ValueError(f"margin must be a number ≥ 0, not {margin!r}")
-        upper = self._posterior.tails(margin)
-        lower = self._posterior.tails(-margin) if margin else upper
         return np.minimum(upper[0] + upper[1], lower[1] + lower[2]).clip(0, 1)
 
-    def select(self, rate: float = 0.05, margin: float = 0.0) -> np.ndarray:
+    def svalue(self, margin: float | None = None) -> Floats:
+        """(n,) the expected share of false signs among the units whose `lfsr` is no higher than this one's."""
+        return _running_mean(self.lfsr(margin))
+
+    def select(self, rate: float = 0.05, margin: float | None = None) -> np.ndarray:
         """(n,) booleans: the most units whose average local false sign rate is at most `rate`. Ties stay together."""
-        _check_probability("rate", rate)
-        lfsr = self.lfsr(margin)
-        values, counts = np.unique(lfsr[~np.isnan(lfsr)], return_counts=True)
-        allowed = values[np.cumsum(values * counts) <= rate * np.cumsum(counts)]
-        return lfsr <= allowed.max(initial=-1.0)
+        check_probability("rate", rate)
+        return self.svalue(margin) <= rate
 
     def sample(self, size: int = 1000, *, seed: int = 0) -> Floats:
         """(size, n) joint posterior draws of all the means."""
         if check_count("size", size, 1) * self.mean.size > MAX_SAMPLED_VALUES:
             raise ValueError(f"size × n may be at most {MAX_SAMPLED_VALUES:,}; sample in parts, with different seeds")
-        return self._posterior.sample(size, np.random.default_rng(check_count("seed", seed, 0)))
+        result = np.empty((size, self.mean.size))
+        for row, values in enumerate(
+            self._summaries.samples(size, np.random.default_rng(check_count("seed", seed, 0)))
+        ):
+            result[row] = values
+        return result
 
-    def predict(self, z: ArrayLike, se: ArrayLike = 1.0) -> "Fit":
-        """The posterior of new units, each as if it alone were added to the data (Proposition 3.2)."""
+    def predict(self, z: ArrayLike, se: ArrayLike | None = None) -> "Fit":
+        """The posterior of new units, each as if it alone were added to the data (Proposition 3.2).
+
+        `se` may be left out if the fitted units all had the same one.
+        """
+        learned = self._summaries.learned
+        if se is None:
+            if np.ptp(unrepeated(self.data.se)) > 0:
+                raise ValueError("the fitted units had different standard errors, so give the se of the new ones")
+            se = self.data.se[0]
+        doubt = None if learned.doubt is None else Draws.of(learned.for_uncertainty.pooled())
+        pooled = Learned(Draws.of(self.prior), learned.resolution, doubt)
         data = check_data(z, se, for_fitting=False)
-        return Fit(self.method, data, Draws.of(self.prior), diagnostics=self.diagnostics, alpha=self.alpha)
+        return Fit(self.method, data, pooled, diagnostics=self.diagnostics, alpha=self.alpha)
+
+    def columns(self, level: float = 0.95, margin: float | None = None) -> dict[str, Floats]:
+        """The results that a table gets, by name."""
+        values = [self.mean]
+        if self.has_prior or self._sd is not None:
+            values.append(self.sd)
+        if self.has_prior:
+            lfsr = self.lfsr(margin)
+            values += [*self.interval(level), lfsr, self.lfdr(), _running_mean(lfsr)]
+        return dict(zip(COLUMNS, values, strict=False))
 
     def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
         """A row for each unit, under the index that `z` came with."""
         import pandas as pd
 
-        columns = {"estimate": self.data.all_z, "se": self.data.all_se, "post_mean": self.mean}
-        if self._has_sd:
-            columns["post_sd"] = self.sd
-        if self.has_prior:
-            columns["post_lower"], columns["post_upper"] = self.interval(level)
-            columns["lfsr"] = self.lfsr()
-        return pd.DataFrame(columns | {"status": self.status}, index=self.data.index)
+        estimate, se = self.data.rows.estimates()
+        status = pd.array(STATUSES, dtype=str).take(self.data.status_codes())
+        columns = {"estimate": estimate, "se": se} | self.columns(level) | {"status": status}
+        return pd.DataFrame(columns, index=self.data.rows.index)
 
     @cached_property
-    def _posterior(self) -> Posterior:
-        if self._draws is None:
+    def _summaries(self) -> Summaries:
+        if self.learned is None:
             raise AttributeError(f"{self.method} has no prior, so it gives point estimates only")
-        return Posterior(self.data, self._draws if isinstance(self._draws, Draws) else self._draws())
+        return Summaries(self.data, self.learned)
+
+    def _for_every_row(self, name: str, of_used: Floats) -> Floats:
+        data = self.data
+        if self.has_prior and data.uninformative.any():
+            values = getattr(self._summaries, name).copy()
+        else:
+            values = np.where(data.exact, data.rows.estimates()[0] if name == "mean" else 0.0, np.nan)
+        values[data.used] = of_used
+        return values
 
     def __repr__(self) -> str:
-        facts = [f"{self.data.z.size:,} of {self.mean.size:,} units used"]
+        facts = [f"{self.data.used.sum():,} of {self.mean.size:,} units used"]
         if self.has_prior:
             facts.append(f"prior mean {self.prior.mean:.4g}, sd {self.prior.sd:.4g}")
         for key, label in (("mc_error", "Monte Carlo error"), ("kkt_gap", "KKT gap")):
@@ -154,6 +194,7 @@ class Fit:
         return f"<Fit {self.method}: {'; '.join(facts + self.diagnostics['warnings'])}>"
 
 
-def _check_probability(name: str, value: float) -> None:
-    if not 0 < value < 1:
-        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+def _running_mean(values: Floats) -> Floats:
+    """The mean of all the values that are no higher than each. NaN stays NaN."""
+    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.maximum.accumulate(np.cumsum(distinct * counts) / np.cumsum(counts))[inverse]

@@ -1,17 +1,20 @@
-"""H, the distribution of a new atom N(θ, τ²), in the form that kernels read."""
+"""H, the distribution of a new atom (θ, τ), in the form that kernels read."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dpshrink.numerics.jit import helper
+from dpshrink.numerics.jit import Floats, helper
 from dpshrink.numerics.vectormath import exp, log
+
+_SEGMENTS = 3
 
 
 class BaseMeasure(NamedTuple):
-    """θ is Cauchy(centre, spread) within [lower, upper]. τ is 0, or with chance `wide_share` log-uniform.
+    """An atom is a *point* (τ = 0) or *wide*, and *pinned* (θ is exactly `null`) or *free*.
 
-    The defaults give the paper's model: θ uniform, and τ = 0.
+    A free θ is Cauchy(centre, spread) within [lower, upper]. A wide atom's log τ is uniform within one of three
+    segments. The defaults give the paper's model: free points, with θ uniform.
     """
 
     lower: float
@@ -19,23 +22,39 @@ class BaseMeasure(NamedTuple):
     centre: float = 0.0
     spread: float = 1e100
     wide_share: float = 0.0
-    least_scale: float = 1.0
-    most_scale: float = 2.0
+    log_scale_edges: tuple[float, float, float, float] = (0.0, 1.0, 2.0, 3.0)
+    segment_chances: tuple[float, float, float] = (0.0, 1.0, 0.0)
+    null: float = np.nan
+    pinned_points: float = 0.0  # the chance that a point is pinned
+    pinned_wide: float = 0.0
 
-    def location_cdf(self, theta: np.ndarray) -> np.ndarray:
-        left, right = np.arctan((np.array([self.lower, self.upper]) - self.centre) / self.spread)
+    def location_cdf(self, theta: Floats) -> Floats:
+        left, right = self._angles()
         return (np.arctan((theta - self.centre) / self.spread) - left) / (right - left)
 
     def location_peak(self) -> float:
-        """The density of θ at `centre`."""
-        angles = np.arctan((np.array([self.lower, self.upper]) - self.centre) / self.spread)
-        return float(1 / (self.spread * np.ptp(angles)))
+        """The density of a free θ at `centre`."""
+        left, right = self._angles()
+        return float(1 / (self.spread * (right - left)))
+
+    def _angles(self) -> Floats:
+        return np.arctan((np.array([self.lower, self.upper]) - self.centre) / self.spread)
 
 
 @helper
-def location_shape(base: BaseMeasure, atom: float) -> float:
-    """The density of θ over that at the centre."""
-    return (base.lower <= atom <= base.upper) / (1.0 + ((atom - base.centre) / base.spread) ** 2)
+def atom_density(base: BaseMeasure, peak: float, atom: float, scale: float) -> float:
+    """h(θ, τ): a chance where θ is pinned or τ is 0, and else a density in θ and log τ."""
+    location = pin_chance(base, scale)
+    if atom != base.null:
+        if not base.lower <= atom <= base.upper:
+            return 0.0
+        location = (1.0 - location) * peak / (1.0 + ((atom - base.centre) / base.spread) ** 2)
+    return location * scale_density(base, scale)
+
+
+@helper
+def pin_chance(base: BaseMeasure, scale: float) -> float:
+    return base.pinned_points if scale == 0.0 else base.pinned_wide
 
 
 @helper
@@ -43,17 +62,19 @@ def scale_density(base: BaseMeasure, scale: float) -> float:
     """The chance that τ = 0, or else the density of log τ."""
     if scale == 0.0:
         return 1.0 - base.wide_share
-    inside = base.least_scale <= scale <= base.most_scale
-    return inside * base.wide_share / log(base.most_scale / base.least_scale)
+    edges, log_scale = base.log_scale_edges, log(scale)
+    for segment in range(_SEGMENTS):
+        if edges[segment] <= log_scale < edges[segment + 1]:
+            return base.wide_share * base.segment_chances[segment] / (edges[segment + 1] - edges[segment])
+    return 0.0
 
 
 @helper
 def draw_scale(base: BaseMeasure, rng: np.random.Generator) -> float:
-    if base.wide_share == 0.0 or rng.random() >= base.wide_share:
-        return 0.0
-    return log_uniform(rng, base.least_scale, base.most_scale)
-
-
-@helper
-def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
-    return least * exp(rng.random() * log(most / least))
+    left, edges = rng.random(), base.log_scale_edges
+    for segment in range(_SEGMENTS):
+        chance = base.wide_share * base.segment_chances[segment]
+        if left < chance:
+            return exp(edges[segment] + left / chance * (edges[segment + 1] - edges[segment]))
+        left -= chance
+    return 0.0

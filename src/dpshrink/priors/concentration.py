@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from dpshrink.families.data import check_positive
-from dpshrink.numerics.jit import Floats, Ints, kernel
-from dpshrink.numerics.vectormath import exp
+from dpshrink.numerics.checks import check_positive
+from dpshrink.numerics.jit import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ def alpha_ceiling(alpha: Alpha, n: int) -> float:
     return max(20.0 * n, 1000.0, 20 * (alpha.scale * (alpha.shape + 1) if isinstance(alpha, GammaPrior) else alpha))
 
 
+def least_weight(alpha: Alpha, n: int) -> float:
+    """ε. Lighter atoms would draw at most 0.5% of the units that start a cluster of their own."""
+    return 0.1 / alpha_ceiling(alpha, n)
+
+
 class Concentration:
     """The prior of α times c(α), on a fine grid in log α."""
 
@@ -54,23 +59,19 @@ class Concentration:
             log_prior -= math.lgamma(alpha.shape) + alpha.shape * math.log(alpha.scale)
         else:
             self.log_alpha, log_prior = np.log([alpha]), np.zeros(1)
-        self._log_factor = log_factor
+        self._log_factor, self._log_v = log_factor, np.empty(0)
         self._log_mass = log_prior + log_factor(np.exp(self.log_alpha))
-
-    @classmethod
-    def of_partitions(cls, alpha: Alpha, n: int) -> "Concentration":
-        """For the clusters of n units: c(α) = Γ(α) / Γ(α + n)."""
-        return cls(alpha, n, lambda a: _log_gamma(a) - _log_gamma(a + n))
-
-    @classmethod
-    def of_atoms(cls, alpha: Alpha, n: int, least_weight: float) -> "Concentration":
-        """For the atoms heavier than ε: c(α) = Γ(α) e^(γα) (ε / (1 + αε))^α (1 + αε)."""
-        slope = np.euler_gamma + math.log(least_weight)
-        return cls(alpha, n, lambda a: _log_gamma(a) + a * slope + (1 - a) * np.log1p(a * least_weight))
 
     def log_v(self, counts: Ints) -> Floats:
         """log V(K) = log ∫ p(α) α^K c(α) dα, for each K in `counts`."""
         return _log_sums(self._log_mass, self.log_alpha, counts.astype(float))
+
+    def log_v_below(self, size: int) -> Floats:
+        """log V(K) for every K from 0 up to at least `size`."""
+        log_v = self._log_v
+        while log_v.size < size:
+            self._log_v = log_v = np.append(log_v, self.log_v(np.arange(log_v.size, log_v.size + 32)))
+        return log_v
 
     def sample(self, counts: Ints, rng: np.random.Generator) -> Floats:
         """Draw α given each K in `counts`."""
@@ -90,22 +91,27 @@ class Concentration:
         return math.exp(log_alpha[np.argmax(log_sums + self._log_factor(np.exp(log_alpha)))])
 
 
+@lru_cache(maxsize=256)
+def partition_concentration(alpha: Alpha, n: int) -> Concentration:
+    """For the clusters of n units: c(α) = Γ(α) / Γ(α + n)."""
+    return Concentration(alpha, n, lambda a: _log_gamma(a) - _log_gamma(a + n))
+
+
+@lru_cache(maxsize=256)
+def atom_concentration(alpha: Alpha, n: int) -> Concentration:
+    """For the atoms heavier than ε: c(α) = Γ(α) e^(γα) (ε / (1 + αε))^α (1 + αε)."""
+    least = least_weight(alpha, n)
+    slope = np.euler_gamma + math.log(least)
+    return Concentration(alpha, n, lambda a: _log_gamma(a) + a * slope + (1 - a) * np.log1p(a * least))
+
+
 def _log_gamma(values: Floats) -> Floats:
+    """Importing scipy.special for this would take longer than a fit."""
     return np.fromiter(map(math.lgamma, values.tolist()), float)
 
 
 def _log_sums(intercepts: Floats, slopes: Floats, at: Floats) -> Floats:
     """log Σ_j exp(intercepts[j] + slopes[j] x), for each x in `at`."""
     terms = intercepts + np.outer(at, slopes)
-    result = terms.max(axis=1)
-    _add_log_sums(terms, result)
-    return result
-
-
-@kernel
-def _add_log_sums(terms: Floats, peaks: Floats) -> None:
-    for row in range(peaks.size):
-        total = 0.0
-        for j in range(terms.shape[1]):
-            total += exp(terms[row, j] - peaks[row])
-        peaks[row] += np.log(total)
+    peaks = terms.max(axis=1)
+    return peaks + np.log(np.exp((terms - peaks[:, None]).clip(-100)).sum(axis=1))

@@ -1,47 +1,63 @@
-"""Priors on the means: one finite mixture of normals, or a sequence of posterior draws of one."""
+"""Priors on the true values: one finite mixture, or a sequence of posterior draws of one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.numerics.jit import Floats, Ints, kernel
-from dpshrink.numerics.vectormath import ROOT_2PI, exp, normal_cdf
+from dpshrink.numerics.jit import Floats, Ints
+from dpshrink.numerics.vectormath import ROOT_2PI
+from dpshrink.priors.shapes import NORMAL, Shape
+
+_TERMS_AT_ONCE = 200_000
 
 
 class Mixture:
-    """The distribution Σ weights[k] N(atoms[k], scales[k]²). An atom of scale 0 is a point mass."""
+    """The distribution Σ weights[k] N(atoms[k], scales[k]²). An atom of scale 0 is a point mass.
 
-    def __init__(self, atoms: ArrayLike, weights: ArrayLike = 1.0, scales: ArrayLike = 0.0) -> None:
+    For rates and proportions, atoms and scales are on the log or logit scale, and the `shape` is gamma or beta.
+    `mean`, `sd` and `cdf` are always of the values themselves.
+    """
+
+    def __init__(
+        self, atoms: ArrayLike, weights: ArrayLike = 1.0, scales: ArrayLike = 0.0, shape: Shape = NORMAL
+    ) -> None:
         columns = np.array(np.broadcast_arrays(np.atleast_1d(atoms), weights, scales), dtype=float)
         if columns.ndim != 2 or not np.isfinite(columns).all() or (columns[1:] < 0).any() or not columns[1].any():
             raise ValueError("a Mixture needs finite atoms, scales ≥ 0, and weights ≥ 0 that are not all 0")
         self.atoms, weights, self.scales = columns[:, columns[1] > 0].copy()
-        self.weights = weights / weights.sum()
+        self.weights, self.shape = weights / weights.sum(), shape
 
     @property
     def mean(self) -> float:
-        return float(np.sum(self.weights * self.atoms))
+        return float(np.sum(self.weights * self.shape.unlink(self.atoms)))
 
     @property
     def sd(self) -> float:
-        return float(np.sqrt(np.sum(self.weights * ((self.atoms - self.mean) ** 2 + self.scales**2))))
+        means, variances = self.shape.moments(self.atoms, self.scales)
+        return float(np.sqrt(np.sum(self.weights * ((means - self.mean) ** 2 + variances))))
 
     def marginal_density(self, z: ArrayLike, se: ArrayLike = 1.0) -> Floats:
         """The density at `z` of a mean from this prior plus N(0, se²) noise."""
-        return self._evaluate(z, se, cumulative=False)
+        if self.shape != NORMAL:
+            raise ValueError("marginal_density is for normal observations, not counts")
+        return self._average(lambda x, m, v: np.exp(-0.5 * (x - m) ** 2 / v) / (ROOT_2PI * np.sqrt(v)), z, se)
 
     def cdf(self, x: ArrayLike, se: ArrayLike = 0.0) -> Floats:
         """P(μ ≤ x), or with `se` the same for μ plus N(0, se²) noise."""
-        return self._evaluate(x, se, cumulative=True).clip(0, 1)
+        return self._average(self.shape.cdf, x, se).clip(0, 1)
 
-    def _evaluate(self, at: ArrayLike, se: ArrayLike, cumulative: bool) -> Floats:
-        points, errors = np.array(np.broadcast_arrays(at, se), dtype=float, order="C")
-        total = np.zeros(points.size)
-        _add_components(self.weights, self.atoms, self.scales, cumulative, points.ravel(), errors.ravel(), total)
-        return total.reshape(points.shape)
+    def _average(self, term: Callable[[Floats, Floats, Floats], Floats], at: ArrayLike, se: ArrayLike) -> Floats:
+        """Average `term(at, mean, variance + se²)` over the atoms."""
+        points, errors = np.array(np.broadcast_arrays(at, se), dtype=float)[..., None]
+        means, variances = self.shape.moments(self.atoms, self.scales)
+        total, step = np.zeros(points.shape[:-1]), max(1, _TERMS_AT_ONCE // max(points.size, 1))
+        for start in range(0, means.size, step):
+            part = slice(start, start + step)
+            total += term(points, means[part], variances[part] + errors**2) @ self.weights[part]
+        return total
 
     def __repr__(self) -> str:
         return f"Mixture({self.atoms.size} atoms, mean {self.mean:.4g}, sd {self.sd:.4g})"
@@ -55,10 +71,11 @@ class Draws:
     weights: Floats
     scales: Floats
     starts: Ints
+    shape: Shape = NORMAL
 
     @classmethod
     def of(cls, prior: Mixture) -> Self:
-        return cls(prior.atoms, prior.weights, prior.scales, np.array([0, prior.atoms.size]))
+        return cls(prior.atoms, prior.weights, prior.scales, np.array([0, prior.atoms.size]), prior.shape)
 
     @classmethod
     def join(cls, parts: Sequence["Draws"]) -> Self:
@@ -67,11 +84,12 @@ class Draws:
             np.concatenate([part.weights for part in parts]),
             np.concatenate([part.scales for part in parts]),
             np.concatenate([[0], *(part.sizes for part in parts)]).cumsum(),
+            parts[0].shape,
         )
 
     @property
     def sizes(self) -> Ints:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def thinned(self, count: int) -> "Draws":
         """At most `count` evenly spaced draws."""
@@ -79,22 +97,36 @@ class Draws:
             return self
         chosen = np.zeros(len(self), dtype=bool)
         chosen[np.arange(count) * len(self) // count] = True
-        keep = np.repeat(chosen, self.sizes)
         starts = np.concatenate([[0], self.sizes[chosen].cumsum()])
-        return Draws(self.atoms[keep], self.weights[keep], self.scales[keep], starts)
+        return self._with_atoms(np.repeat(chosen, self.sizes), starts)
 
-    def near(self, z: Floats, se: Floats) -> "Draws":
-        """Without the point masses that none of these units could have come from. Weights keep their scale."""
-        below, above = z.min() - self.atoms, self.atoms - z.max()
+    def near(self, low: float, high: float, reach: float) -> "Draws":
+        """Without the points over `reach` further from all of [low, high] than another. Weights keep their scale."""
+        below, above = low - self.atoms, self.atoms - high
         is_point = self.scales == 0
-        # Every unit is within this distance of one of the draw's points, and 12 se further means e^-72 less likely.
         nearest = np.minimum.reduceat(np.where(is_point, -np.minimum(below, above), np.inf), self.starts[:-1])
-        keep = ~is_point | (np.maximum(below, above) <= np.repeat(nearest, self.sizes) + 12 * se.max())
-        return Draws(self.atoms[keep], self.weights[keep], self.scales[keep], np.append(0, keep.cumsum())[self.starts])
+        keep = ~is_point | (np.maximum(below, above) <= np.repeat(nearest, self.sizes) + reach)
+        return self._with_atoms(keep, np.append(0, keep.cumsum())[self.starts])
+
+    def plus(self, atoms: Floats, weight: Floats | float, scales: Floats) -> "Draws":
+        """With these atoms, each of this `weight`, in every draw. The other weights stay as they are."""
+        ends, count = np.repeat(self.starts[1:], atoms.size), len(self)
+        return Draws(
+            np.insert(self.atoms, ends, np.tile(atoms, count)),
+            np.insert(self.weights, ends, np.repeat(np.broadcast_to(weight, count), atoms.size)),
+            np.insert(self.scales, ends, np.tile(scales, count)),
+            self.starts + atoms.size * np.arange(count + 1),
+            self.shape,
+        )
 
     def pooled(self) -> Mixture:
         """The average of the draws."""
-        return Mixture(self.atoms, self.weights, self.scales)
+        return Mixture(self.atoms, self.weights, self.scales, self.shape)
+
+    def _with_atoms(self, keep: np.ndarray, starts: Ints) -> "Draws":
+        return replace(
+            self, atoms=self.atoms[keep], weights=self.weights[keep], scales=self.scales[keep], starts=starts
+        )
 
     def __len__(self) -> int:
         return self.starts.size - 1
@@ -102,24 +134,10 @@ class Draws:
     def __getitem__(self, index: int) -> Mixture:
         index = range(len(self))[index]
         part = slice(self.starts[index], self.starts[index + 1])
-        return Mixture(self.atoms[part], self.weights[part], self.scales[part])
+        return Mixture(self.atoms[part], self.weights[part], self.scales[part], self.shape)
 
     def __iter__(self) -> Iterator[Mixture]:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
         return f"Draws({len(self)} mixtures)"
-
-
-@kernel
-def _add_components(
-    weights: Floats, atoms: Floats, scales: Floats, cumulative: bool, at: Floats, se: Floats, out: Floats
-) -> None:
-    for k in range(atoms.size):
-        weight, atom, variance = weights[k], atoms[k], scales[k] ** 2
-        for i in range(at.size):
-            sd = np.sqrt(variance + se[i] * se[i])
-            if cumulative:
-                out[i] += weight * (normal_cdf((at[i] - atom) / sd) if sd > 0 else 1.0 * (at[i] >= atom))
-            else:
-                out[i] += weight / (sd * ROOT_2PI) * exp(-0.5 * ((at[i] - atom) / sd) ** 2)

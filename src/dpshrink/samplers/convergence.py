@@ -1,44 +1,70 @@
 """Run chains in batches until the Monte Carlo error of the posterior means is small."""
 
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from operator import methodcaller
+from threading import Event
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dpshrink.numerics.jit import Floats, thread_count
+from dpshrink.numerics.checks import check_count, check_positive
+from dpshrink.numerics.jit import Floats
+from dpshrink.numerics.threads import thread_map
 from dpshrink.priors.mixture import Draws
 
 _log = logging.getLogger(__name__)
 
 CHAINS = 4
+DEFAULT_MAX_WORK = 60.0
 WORK_UNIT = 1e9  # chains count arithmetic steps; this many take about a second on one current core
 WORK_PER_CALL = 0.05 * WORK_UNIT
+_TOLERANCE = 0.02  # by default: this much error, or this share of the rule's variance if that is more
 _FIRST_CHECK = 4  # batches per chain
 _MOST_BATCHES = 9
+_MOST_FIRST_DRAWS = 256  # kept of a batch
 # On large data, chains that have converged go on towards this error for about as long as reading the data takes.
 _SMALL_ERROR, _SPARE_WORK_PER_UNIT = 0.2, 2000.0
 _MOST_ATOMS = 2_000_000  # kept in all draws together
 
 
+class Effort(NamedTuple):
+    """When the chains stop, and where their randomness comes from."""
+
+    tolerance: float | None
+    max_work: float
+    rng: np.random.Generator
+
+
+def check_effort(tolerance: float | None, max_work: float, seed: int) -> Effort:
+    tolerance = None if tolerance is None else check_positive("tolerance", tolerance)
+    return Effort(tolerance, check_positive("max_work", max_work), np.random.default_rng(check_count("seed", seed, 0)))
+
+
 class Batch(NamedTuple):
-    """A stretch of one chain: some of its draws, and the rows of `moments` over all of them."""
+    """A stretch of one chain."""
 
     draws: Draws
-    moments: Floats
+    moments: Floats  # rows: the mean and variance of the Bayes rule δ_G, and any further variances
     work: float
+    dropped: float = 0.0  # if the final means come from `draws`: the share of the draws in `moments` that it has lost
 
 
 class Chain(Protocol):
     importance: Floats  # the weight of each column of a batch's moments: units over se²
     first_batch: int  # sweeps
+    has_means: bool  # whether its moments are the final ones of every unit
+    thinning: int  # sweeps for each draw that is kept at first
 
-    def warm_up(self, stop: list[bool]) -> float:
+    def warm_up(self, stop: Event) -> float:
         """Leave the starting point behind, and return the work that it took."""
 
-    def run(self, sweeps: int, draws: int, stop: list[bool]) -> Batch:
-        """Make `sweeps` more sweeps and keep `draws` of them. Give up once `stop` has an item."""
+    def run(self, sweeps: int, draws: int, stop: Event) -> Batch:
+        """Make `sweeps` more sweeps and keep `draws` of them. Give up once `stop` is set."""
+
+
+class TooManyAtoms(Exception):
+    """The draws hold more atoms than the caller wanted to allow."""
 
 
 def pool_moments(batches: Sequence[Batch]) -> Floats:
@@ -59,10 +85,12 @@ def diagnose(batches: list[list[Batch]], importance: Floats, tolerance: float | 
         stretches = means[:, count % pieces :].reshape(chains * pieces, count // pieces, -1).mean(axis=1)
         return float(np.sum(importance * stretches.var(axis=0, ddof=1))) if len(stretches) > 1 else 0.0
 
-    variance = float(np.sum(importance * pool_moments([batch for chain in batches for batch in chain])[2]))
+    variance = float(np.sum(importance * pool_moments([batch for chain in batches for batch in chain])[1]))
     # Batches are precise but blind to slow drift; whole chains are the reverse.
     error = max(spread(count) / (chains * count), spread(1) / chains)
-    target = max(0.02, 0.02 * variance) if tolerance is None else tolerance
+    if batches[0][0].dropped:
+        error += variance * batches[0][0].dropped / (chains * count * len(batches[0][0].draws))
+    target = _TOLERANCE * max(1.0, variance) if tolerance is None else tolerance
     halves = spread(2) if count > 1 else 0.0
     within = variance - halves * (1 - 1 / (2 * chains))
     return {
@@ -77,64 +105,54 @@ def diagnose(batches: list[list[Batch]], importance: Floats, tolerance: float | 
 
 
 def run_until_converged(
-    chains: Sequence[Chain],
-    n: int,
-    tolerance: float | None,
-    max_work: float,
-    give_up: Callable[[Draws], bool] | None = None,
-) -> tuple[list[Batch], dict[str, Any]] | None:
-    """Return the kept batches and their diagnostics, or None if `give_up` objects to a batch's draws.
+    chains: Sequence[Chain], n: int, effort: Effort, most_atoms: float = np.inf
+) -> tuple[list[Batch], dict[str, Any]]:
+    """Return the kept batches and their diagnostics.
 
     When there are many batches, neighbours merge, and the first is dropped as burn-in.
     """
-    stop: list[bool] = []
-    with ThreadPoolExecutor(min(thread_count(), len(chains))) as pool:
+    sweeps, spare_work = chains[0].first_batch, min(_SPARE_WORK_PER_UNIT * n, 2 * WORK_UNIT)
+    if effort.tolerance is not None:  # short first batches would only save time on a loose tolerance
+        sweeps, spare_work = max(32, sweeps // 4), 0.0
+    draws, stop = min(sweeps // chains[0].thinning, _MOST_FIRST_DRAWS), Event()
+    rounds: list[list[Batch]] = []
+    with thread_map(len(chains)) as each:
         try:
-            work = sum(pool.map(lambda chain: chain.warm_up(stop), chains))
-            # Short first batches would only save time on a loose `tolerance`.
-            sweeps = chains[0].first_batch if tolerance is None else max(32, chains[0].first_batch // 4)
-            draws = min(sweeps, 256)
-            spare_work = 0.0 if tolerance else min(_SPARE_WORK_PER_UNIT * n, 2 * WORK_UNIT)
-            rounds: list[list[Batch]] = []
+            work = sum(each(methodcaller("warm_up", stop), chains))
             while True:
-                rounds.append(list(pool.map(lambda chain, s=sweeps, d=draws: chain.run(s, d, stop), chains)))  # type: ignore[misc]
+                rounds.append(list(each(methodcaller("run", sweeps, draws, stop), chains)))
                 work += sum(batch.work for batch in rounds[-1])
-                if give_up and any(give_up(batch.draws) for batch in rounds[-1]):
-                    return None
-                spent = work > max_work * WORK_UNIT
+                if any(batch.draws.atoms.size > most_atoms * len(batch.draws) for batch in rounds[-1]):
+                    raise TooManyAtoms
+                spent = work > effort.max_work * WORK_UNIT
                 if len(rounds) < _FIRST_CHECK and not spent:
                     continue
                 by_chain = [list(batches) for batches in zip(*rounds, strict=True)]
-                report = diagnose(by_chain, chains[0].importance, tolerance)
+                report = diagnose(by_chain, chains[0].importance, effort.tolerance)
                 _log.info("Monte Carlo error %.3g, aiming at %.3g", report["mc_error"], report["mc_error_target"])
                 if spent or (report["converged"] and (report["mc_error"] <= _SMALL_ERROR or work > spare_work)):
                     break
                 if len(rounds) > _MOST_BATCHES:
-                    atoms = sum(batch.draws.atoms.size for batches in rounds for batch in batches)
-                    # Draws that are nearly independent are worth keeping; others only cost time later.
-                    if report["ess"] > len(rounds) * len(chains) * draws / 8 and atoms < _MOST_ATOMS / 2:
-                        draws *= 2
                     sweeps *= 2
-                    rounds = [
-                        [_merge(pair, draws) for pair in zip(rounds[at], rounds[at + 1], strict=True)]
-                        for at in range(2, len(rounds), 2)
-                    ]
+                    rounds, draws = _merge_neighbours(rounds, draws, report["ess"], chains[0].has_means)
         finally:
-            stop.append(True)
-    report["sweeps"], report["work"] = sweeps * len(rounds), work / WORK_UNIT
+            stop.set()
+    report |= {"sweeps": sweeps * len(rounds), "work": work / WORK_UNIT}
     return [batch for batches in by_chain for batch in batches], report
 
 
-def _merge(pair: Sequence[Batch], draws: int) -> Batch:
-    return Batch(Draws.join([batch.draws for batch in pair]).thinned(draws), pool_moments(pair), 0.0)
+def _merge_neighbours(
+    rounds: list[list[Batch]], draws: int, ess: float, has_means: bool
+) -> tuple[list[list[Batch]], int]:
+    """Return rounds of batches twice as long, without the first, and the number of draws in each batch."""
+    every = [batch for batches in rounds for batch in batches]
+    # Draws that are nearly independent are worth keeping; others only cost time later.
+    if ess > len(every) * draws / 8 and sum(batch.draws.atoms.size for batch in every) < _MOST_ATOMS / 2:
+        draws *= 2
 
+    def merge(*pair: Batch) -> Batch:
+        joined = Draws.join([batch.draws for batch in pair])
+        dropped = 0.0 if has_means else 1 - (1 - pair[0].dropped) * min(draws / len(joined), 1)
+        return Batch(joined.thinned(draws), pool_moments(pair), 0.0, dropped)
 
-def with_advice(report: dict[str, Any], support_report: dict[str, Any], option: str) -> dict[str, Any]:
-    """Join the reports, and say which `option` to raise if the chains fell short."""
-    merged = report | support_report
-    if not report["converged"]:
-        error, target = report["mc_error"], report["mc_error_target"]
-        merged["warnings"].append(
-            f"the Monte Carlo error is {error:.3g}, above its target {target:.3g}; raise `{option}`"
-        )
-    return merged
+    return [list(map(merge, rounds[at], rounds[at + 1])) for at in range(2, len(rounds), 2)], draws

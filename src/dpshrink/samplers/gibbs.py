@@ -1,10 +1,12 @@
 """The paper's sampler: Algorithm 2 of Neal (2000), with the update of α of Escobar and West (1995)."""
 
+from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
-from dpshrink.families.data import Support
+from dpshrink.numerics.checks import Support
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
 from dpshrink.numerics.truncated_normal import truncated_draw, truncated_moments
 from dpshrink.numerics.vectormath import exp
@@ -41,8 +43,11 @@ class _State(NamedTuple):
 class GibbsChain:
     """One chain over the allocations of all units."""
 
+    has_means, thinning = True, 1
+
     def __init__(self, z: Floats, se: Floats, support: Support, alpha: Alpha, rng: np.random.Generator) -> None:
         lower, upper = support
+        z, se = z.copy(), se.copy()  # contiguous and writable, so that one compiled version serves
         nearest = z.clip(lower, upper)
         mass, mean, variance = truncated_moments(z, se, lower, upper)
         alone = np.array([mass / (upper - lower), mean - nearest, variance + (mean - nearest) ** 2])
@@ -61,15 +66,15 @@ class GibbsChain:
         self.importance = self._model.precision
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(40_000 / z.size)), 32, 2048))
 
-    def warm_up(self, stop: list[bool]) -> float:
+    def warm_up(self, stop: Event) -> float:
         return self.run(2 * self.first_batch, 1, stop).work
 
-    def run(self, sweeps: int, draws: int, stop: list[bool]) -> Batch:
+    def run(self, sweeps: int, draws: int, stop: Event) -> Batch:
         """The draws hold each cluster's atom, and its size for a weight."""
         model, state = self._model, self._state
         sums, kept, done, work = np.zeros((3, model.z.size)), [], 0, 0.0
         while done < sweeps:
-            if stop:
+            if stop.is_set():
                 raise KeyboardInterrupt
             room = model.z.size + 32_768
             atoms, sizes, starts = np.empty(room), np.empty(room), np.zeros(draws + 1, np.int64)
@@ -83,21 +88,31 @@ class GibbsChain:
         return Batch(Draws.join(kept), sums, work)
 
 
-def complete_priors(clusters: Draws, alpha: Floats, support: Support, rng: np.random.Generator) -> Draws:
-    """Draw G given the clusters: Dirichlet weights on their atoms, and the rest by breaking sticks."""
-    n = clusters.weights[: clusters.starts[1]].sum()
-    parts = []
-    for begin, end, concentration in zip(clusters.starts, clusters.starts[1:], alpha, strict=False):
-        rest = rng.gamma(concentration)
-        # Each stick takes a share near 1/α. The last takes what is left: about a hundredth of a unit.
-        count = min(int(1 + concentration * np.log1p(100 * rest)), int(1000 + 20 * n)) if rest > 1e-4 else 0
-        shares = rng.beta(1, concentration, count)
-        shares[-1:] = 1.0
-        left = np.cumprod(np.concatenate([[rest], 1 - shares]))[:count]
-        weights = np.concatenate([rng.gamma(clusters.weights[begin:end]), left * shares]).clip(1e-30)
-        atoms = np.concatenate([clusters.atoms[begin:end], rng.uniform(*support, count)])
-        parts.append(Draws(atoms, weights / weights.sum(), np.zeros(atoms.size), np.array([0, atoms.size])))
-    return Draws.join(parts)
+@dataclass(frozen=True)
+class Clusters:
+    """What the Gibbs sampler keeps. The draws of G follow from it, when they are needed."""
+
+    clusters: Draws
+    alpha: Floats
+    support: Support
+    seed: int
+
+    def draws(self) -> Draws:
+        """Draw G given the clusters: Dirichlet weights on their atoms, and the rest by breaking sticks."""
+        clusters, rng = self.clusters, np.random.default_rng(self.seed)
+        n = clusters.weights[: clusters.starts[1]].sum()
+        parts = []
+        for begin, end, concentration in zip(clusters.starts, clusters.starts[1:], self.alpha, strict=False):
+            rest = rng.gamma(concentration)
+            # Each stick takes a share near 1/α. The last takes what is left: about a hundredth of a unit.
+            count = min(int(1 + concentration * np.log1p(100 * rest)), int(1000 + 20 * n)) if rest > 1e-4 else 0
+            shares = rng.beta(1, concentration, count)
+            shares[-1:] = 1.0
+            left = np.cumprod(np.concatenate([[rest], 1 - shares]))[:count]
+            weights = np.concatenate([rng.gamma(clusters.weights[begin:end]), left * shares]).clip(1e-30)
+            atoms = np.concatenate([clusters.atoms[begin:end], rng.uniform(*self.support, count)])
+            parts.append(Draws(atoms, weights / weights.sum(), np.zeros(atoms.size), np.array([0, atoms.size])))
+        return Draws.join(parts)
 
 
 @kernel
@@ -162,8 +177,8 @@ def _allocate(model: _Model, state: _State, rng: np.random.Generator, begin: int
         share = 1.0 / (total + fresh)
         mean = (first + fresh * model.alone[1, i]) * share
         sums[0, i] += mean
-        sums[1, i] += (second + fresh * model.alone[2, i]) * share
-        sums[2, i] += mean * mean
+        sums[1, i] += mean * mean
+        sums[2, i] += (second + fresh * model.alone[2, i]) * share
 
         point, chosen = rng.random() * (total + fresh), np.uint64(0)
         for k in range(slots):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from dpshrink.families.data import MAX_UNITS
+from dpshrink.numerics.checks import MAX_UNITS
 
 HEADER_SEARCH = 200  # rows
 FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet", ".xlsx")

@@ -1,0 +1,53 @@
+"""Replace many units by a few weighted nodes with the same sums of smooth functions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpshrink.families.family import Family
+from dpshrink.numerics.cells import Cells, group
+from dpshrink.numerics.jit import Floats
+from dpshrink.numerics.quadrature import cell_rules
+from dpshrink.numerics.recombine import recombine
+
+_GAUSS_NODES = 4
+_HEIGHT = 0.6  # in log se, of a cell that is one se wide
+_DEGREE_STEPS = (18, 60, 250, 1200, 6000)  # the more units a rule stands for, the more its error matters
+
+
+class Nodes(NamedTuple):
+    """Units that stand for the data. The weights are positive, and sum to the number of units."""
+
+    family: Family
+    weight: Floats
+    low: Floats  # the least z of the units in each node's cell
+    high: Floats
+
+
+def compress(family: Family, width: float = 1.0, least_degree: int = 2) -> Nodes:
+    """Match the low moments of each cell, `width` standard errors wide. Sparse cells keep their units."""
+    z, se = family.stand_in()
+    kinds = family.kinds()
+    if kinds is None and z.size <= _GAUSS_NODES:
+        return Nodes(family, np.ones(z.size), z, z)
+    cells = group(z, se, width, _HEIGHT * min(width, 1.0), kinds)
+    on_a_line = (cells.box[2] == cells.box[3]) & (kinds is None)
+    if on_a_line.all():
+        return _on_lines(family, cells, on_a_line)
+    degrees = np.maximum(least_degree, 2 + np.searchsorted(_DEGREE_STEPS, cells.sizes, "right"))
+    on_a_line &= cells.sizes > _GAUSS_NODES
+    positions, weight = recombine(z, se, cells, np.where(on_a_line, 0, degrees))
+    keep = ~on_a_line[cells.label[positions]]
+    nodes = Nodes(family.take(positions[keep]), weight[keep], *cells.box[:2, cells.label[positions[keep]]])
+    if not on_a_line.any():
+        return nodes
+    more = _on_lines(family, cells, on_a_line)
+    return Nodes(nodes.family.joined(more.family), *map(np.append, nodes[1:], more[1:]))
+
+
+def _on_lines(family: Family, cells: Cells, chosen: np.ndarray) -> Nodes:
+    """Where a cell has one se, its Gauss rule needs the fewest nodes."""
+    z, weight = cell_rules(family.stand_in()[0], cells, _GAUSS_NODES)
+    keep = (weight > 1e-9) & chosen[:, None]
+    low, high, se, _ = cells.box[:, np.nonzero(keep)[0]]
+    return Nodes(family.at(z[keep], se.copy()), weight[keep], low, high)

@@ -1,0 +1,117 @@
+"""What the samplers, the NPMLE and the per-unit summaries may ask of the data.
+
+A kind of observation is two classes in one file. Its `Family` holds the checked columns and does what Python does.
+Its `Units` are the same data as kernels read them, with the formulas for one unit and one atom.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from dpshrink.numerics.jit import Floats, Ints
+from dpshrink.priors.shapes import NORMAL, Shape
+
+NEGLIGIBLE = 40.0  # a likelihood this far below its peak, in logs, is taken to be 0
+
+
+class Units(Protocol):
+    """A NamedTuple of arrays with `compiled_methods`. A unit's likelihood is a sum of one or more *parts*.
+
+    `atom` and `scale` are on the link scale; means and variances are of the value itself.
+    """
+
+    def parts(self) -> int: ...
+
+    def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        """The marginal likelihood, over that of the best point, as (exponent, factor): factor × e^exponent."""
+
+    def scores(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        """The derivatives of its logarithm by θ and by log τ."""
+
+    def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        """The mean and variance of the unit's value, if it came from this atom."""
+
+    def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
+        """The chances below and above x, and the density at x, of a posterior with these moments."""
+
+    def slope(self, unit: int, value: float) -> float:
+        """The change in the unit's value for a unit change in θ."""
+
+
+class Family(ABC):
+    """Observations of one kind. Each attribute named in `columns` has an entry for each unit."""
+
+    columns: ClassVar[tuple[str, ...]]
+    shape: ClassVar[Shape] = NORMAL
+    largest_scale: ClassVar[float] = np.inf  # of an atom
+    reference = 0.0  # the value that signs compare with
+    index: Any = None  # that the columns came with, from pandas
+
+    @abstractmethod
+    def estimates(self) -> tuple[Floats, Floats]:
+        """Each unit's raw estimate and standard error, as users know them."""
+
+    @abstractmethod
+    def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Masks of the units that are missing, known exactly, and without information."""
+
+    @abstractmethod
+    def stand_in(self) -> tuple[Floats, Floats]:
+        """The z and se of normal observations on the link scale that are roughly like these.
+
+        They shape cells, lattices and proposals, and never enter a likelihood.
+        """
+
+    @abstractmethod
+    def at(self, z: Floats, se: Floats) -> Self:
+        """The units with this `stand_in`. Only for a family without `kinds`."""
+
+    @abstractmethod
+    def units(self) -> Units: ...
+
+    @abstractmethod
+    def log_peaks(self) -> Floats:
+        """The log-likelihood that `Units.likelihood` is relative to."""
+
+    @abstractmethod
+    def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
+        """With the `blank` units replaced by ones too vague to move a prior of this centre and spread."""
+
+    def kinds(self) -> Ints | None:
+        """None if a unit follows from its `stand_in`. Else labels, such that this nearly holds within each."""
+        return None
+
+    def reach(self, drop: Floats | float) -> tuple[Floats, Floats]:
+        """The points beyond which each unit's log-likelihood is more than `drop` below its peak."""
+        z, se = self.stand_in()
+        distance = se * np.sqrt(2 * drop)
+        return z - distance, z + distance
+
+    def mode_range(self) -> tuple[float, float]:
+        """The least and greatest point at which a unit's likelihood peaks."""
+        z, _ = self.stand_in()
+        return float(z.min()), float(z.max())
+
+    @property
+    def null(self) -> float:
+        """The `reference` on the link scale."""
+        return float(self.shape.link(np.asarray(self.reference)))
+
+    def take(self, positions: np.ndarray | slice) -> Self:
+        return self._with(**{name: getattr(self, name)[positions] for name in self.columns})
+
+    def joined(self, other: Self) -> Self:
+        return self._with(**{name: np.append(getattr(self, name), getattr(other, name)) for name in self.columns})
+
+    def _with(self, **attributes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(attributes, index=None)
+        return changed
+
+    def __len__(self) -> int:
+        return len(getattr(self, self.columns[0]))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self):,} units)"

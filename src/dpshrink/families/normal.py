@@ -1,0 +1,114 @@
+"""Estimates with known standard errors: z ~ N(μ, se²)."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpshrink.families.family import Family
+from dpshrink.numerics.cells import unrepeated
+from dpshrink.numerics.checks import check_columns, refuse
+from dpshrink.numerics.jit import Floats, compiled_methods, helper
+from dpshrink.numerics.vectormath import ROOT_2PI, normal_cdf, normal_density
+
+_LARGEST = 1e60  # beyond this, and below its inverse, squares of ratios leave the range of a float
+ROUNDING = 1e-12  # a standard error below this share of its estimate, or of the median se, is rounding noise
+
+
+class Normal(Family):
+    columns: tuple[str, ...] = ("z", "se")  # type: ignore[misc]
+
+    def __init__(self, z: ArrayLike, se: ArrayLike = 1.0) -> None:
+        (self.z, self.se), self.index = check_columns(z=z, se=se)
+        self._check()
+
+    def _check(self) -> None:
+        z, se = self.z, unrepeated(self.se)
+        if not -_LARGEST <= z.min(initial=0) <= z.max(initial=0) <= _LARGEST:
+            refuse("z", z, np.isinf(z), "an estimate must be finite")
+            refuse("z", z, np.abs(z) > _LARGEST, "too large; rescale the data")
+        refuse("se", se, se < 0, "a standard error cannot be negative")
+        refuse("se", se, (se > _LARGEST) & (se < np.inf), "too large; rescale the data, or use inf")
+        refuse("se", se, (se > 0) & (se < 1 / _LARGEST), "too small; rescale the data, or use 0")
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        return self.z, self.se
+
+    def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        z, se = self.z, unrepeated(self.se)
+        missing, limit = np.isnan(z) | np.isnan(se), se / ROUNDING
+        exact = (z >= limit) | (z <= -limit)
+        positive = se[(se > 0) & (se < np.inf)]
+        if positive.size and positive.min() < ROUNDING * positive.max():
+            exact |= (se < ROUNDING * np.quantile(positive, 0.5, method="lower")) & ~missing
+        return missing, exact, np.isinf(se) & ~missing
+
+    def stand_in(self) -> tuple[Floats, Floats]:
+        return self.z, self.se
+
+    def at(self, z: Floats, se: Floats) -> Self:
+        return self._with(z=z, se=se)
+
+    def units(self) -> "NormalUnits":
+        return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)
+
+    def log_peaks(self) -> Floats:
+        return -np.log(self.se * ROOT_2PI)
+
+    def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
+        return self._with(z=np.where(blank, centre, self.z), se=np.where(blank, 1e9 * spread, self.se))
+
+
+@compiled_methods
+class NormalUnits(NamedTuple):
+    z: Floats
+    se: Floats
+    inverse_se: Floats
+
+    def parts(self) -> int:
+        return 1
+
+    def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        if scale == 0.0:  # spares a root and a division
+            return -0.5 * ((self.z[unit] - atom) * self.inverse_se[unit]) ** 2, 1.0
+        return normal_likelihood(self.z[unit], self.se[unit], atom, scale)
+
+    def scores(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        return normal_scores(self.z[unit], self.se[unit], atom, scale)
+
+    def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        return normal_posterior(self.z[unit], self.se[unit], atom, scale)
+
+    def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
+        return normal_distribution(mean, variance, x)
+
+    def slope(self, unit: int, value: float) -> float:
+        return 1.0
+
+
+@helper
+def normal_likelihood(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
+    """If μ ~ N(θ, τ²), then z ~ N(θ, se² + τ²)."""
+    precision = 1.0 / (se * se + scale * scale)
+    return -0.5 * (z - atom) * (z - atom) * precision, se * np.sqrt(precision)
+
+
+@helper
+def normal_scores(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
+    precision = 1.0 / (se * se + scale * scale)
+    return precision * (z - atom), precision * scale * scale * (precision * (z - atom) ** 2 - 1.0)
+
+
+@helper
+def normal_posterior(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
+    """μ is pulled from θ towards z by the share τ² / (se² + τ²)."""
+    pull = scale * scale * (1.0 / (se * se + scale * scale))
+    return atom + pull * (z - atom), pull * se * se
+
+
+@helper
+def normal_distribution(mean: float, variance: float, x: float) -> tuple[float, float, float]:
+    inverse_sd = 1.0 / np.sqrt(variance)
+    distance = (x - mean) * inverse_sd
+    tail, density = normal_cdf(-abs(distance)), normal_density(distance, 1.0) * inverse_sd
+    return (tail, 1.0 - tail, density) if distance < 0.0 else (1.0 - tail, tail, density)

@@ -1,0 +1,35 @@
+"""Gather the thousands of atoms in all the draws of G into a few components of like atoms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpshrink.numerics.jit import Ints
+from dpshrink.posterior.resolution import Resolution
+from dpshrink.priors.mixture import Draws
+
+_RATIO = 1.5  # of the widths of neighbouring components
+_SPACING = 0.8  # of their locations, in widths
+_FEW_ATOMS = 64
+
+
+def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
+    """Each atom's component, numbered from 0. Without a resolution, each atom is its own."""
+    if resolution is None or draws.atoms.size <= _FEW_ATOMS:
+        return np.arange(draws.atoms.size)
+    # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
+    wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.count * draws.weights) ** -0.5)
+    width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)
+    level = np.round(np.log(width / resolution.typical) / np.log(_RATIO))
+    place = np.round(draws.atoms / (_SPACING * resolution.typical * _RATIO**level))
+    return np.unique(place * 1024 + 2 * level + (draws.scales == 0), return_inverse=True)[1]
+
+
+def condensed(draws: Draws, resolution: Resolution | None) -> Draws:
+    """The average of the draws, with each component as one atom of the same weight, mean and variance."""
+    label, (means, variances) = component_labels(draws, resolution), draws.shape.moments(draws.atoms, draws.scales)
+    weight = np.bincount(label, draws.weights)
+    mean = np.bincount(label, draws.weights * means) / weight
+    variance = np.bincount(label, draws.weights * (variances + (means - mean[label]) ** 2)) / weight
+    atoms, scales = draws.shape.atoms_with(mean, variance)
+    return replace(draws, atoms=atoms, weights=weight / len(draws), scales=scales, starts=np.array([0, weight.size]))

@@ -1,0 +1,75 @@
+"""How finely the data resolve G, and what that means for intervals and signs.
+
+n units cannot tell a point from a cluster narrower than about ρ = se · n^(-1/4). So no posterior component is reported
+as narrower than ρ, and one that lies within a few ρ of the null has no sign.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dpshrink.families.extent import Extent
+from dpshrink.numerics.jit import Floats
+from dpshrink.priors.mixture import Draws
+
+_COARSEST = 0.32  # of an se; few units leave so much doubt about G that the draws themselves show it
+_NULL_RESOLUTIONS = 2.0
+_NULL_BIAS = 0.2  # of an se; real nulls are often off by half of this, however many there are
+_HIDDEN = 1.25  # times n^(-1/4): the share of an atom that may be nulls, unknown to the data
+_VAGUE = 3.0  # typical se; the margin grows no further with a unit's se
+
+
+class Resolution(NamedTuple):
+    typical_se: float
+    count: float  # of the informative units
+    blur: float = 1.0  # the least sd of a component, in units of ρ; 0 leaves the model's posterior as it is
+    own_units: float = 0.0  # an atom is also blurred by this many times the ρ of its own units alone
+
+    @classmethod
+    def of(cls, extent: Extent, blur: float = 1.0, own_units: float = 0.0) -> Self:
+        return cls(extent.typical_se, extent.count, blur, own_units)
+
+    @property
+    def share(self) -> float:
+        """ρ / se."""
+        return float(min(self.count**-0.25, _COARSEST))
+
+    @property
+    def typical(self) -> float:
+        """ρ for a typical unit."""
+        return self.share * self.typical_se
+
+    def by_unit(self, se: Floats) -> Floats:
+        """A precise unit has a finer ρ of its own, and a vague one borrows that of the others."""
+        return self.share * np.sqrt(2) * se / np.hypot(1.0, se / self.typical_se)
+
+    def margin(self, se: Floats) -> Floats:
+        """A component nearer the null than this, in root mean square, has no sign."""
+        if self.blur == 0:
+            return np.zeros(se.size)
+        return (
+            np.hypot(_NULL_RESOLUTIONS * self.share, _NULL_BIAS) * se / np.hypot(1.0, se / (_VAGUE * self.typical_se))
+        )
+
+    def with_hidden_nulls(self, draws: Draws, null: float) -> Draws:
+        """For signs: move to the null some of the weight of the atoms that could be hiding nulls.
+
+        An atom hides at most the share of nulls that would give its density of estimates at the null. The data rule
+        out all but about n^(-1/4) of that, and less of it the nearer the atom is to being null itself.
+        """
+        if self.blur == 0:
+            return draws
+        distance, noise = (draws.atoms - null) ** 2, self.typical_se**2
+        most = np.sqrt(noise / (noise + draws.scales**2)) * np.exp(-0.5 * distance / (noise + draws.scales**2))
+        signal_share = 1 - noise / (noise + distance + draws.scales**2)
+        doubt = _HIDDEN * self.count**-0.25
+        moved = draws.weights * most * doubt / np.hypot(doubt, signal_share)
+        is_null = np.sqrt(distance + draws.scales**2) < self.margin(np.array([self.typical_se]))
+        moved *= np.repeat(np.add.reduceat(draws.weights * ~is_null, draws.starts[:-1]), draws.sizes).clip(0, 1)
+        rest = replace(draws, weights=draws.weights - moved)
+        return rest.plus(np.array([null]), np.add.reduceat(moved, draws.starts[:-1]), np.zeros(1))
+
+    def blur_by_atom(self, weights: Floats) -> Floats:
+        """In units of ρ."""
+        return np.maximum(self.blur, self.own_units * (self.count * weights + 1e-9) ** -0.25 / self.share)

@@ -1,0 +1,125 @@
+"""Chains of the atom sampler, as Python runs them."""
+
+from threading import Event
+
+import numpy as np
+
+from dpshrink.families.compress import Nodes
+from dpshrink.families.evaluate import evaluate
+from dpshrink.numerics.jit import Floats
+from dpshrink.numerics.points import lattice
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import Alpha, atom_concentration, least_weight
+from dpshrink.priors.mixture import Draws
+from dpshrink.samplers.atoms.newton import MOST_COORDINATES, SCORE_ROWS
+from dpshrink.samplers.atoms.state import SPARE, TALLY, Model, State
+from dpshrink.samplers.atoms.sweep import Record, run_sweeps, schedule
+from dpshrink.samplers.convergence import Batch
+
+_MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
+_FIRST_CAPACITY = 32  # atoms
+_LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
+_STAGE_SWEEPS = 32  # at each power of the likelihood
+
+
+class AtomTarget:
+    """The posterior of G given `nodes`, with what all its chains share."""
+
+    def __init__(self, nodes: Nodes, base: BaseMeasure, alpha: Alpha) -> None:
+        self.base, self.n, self.order = base, round(nodes.weight.sum()), schedule(base)
+        self.shape = nodes.family.shape
+        self.concentration = atom_concentration(alpha, self.n)
+        count = nodes.weight.size
+        padded = nodes.family.take(np.arange(count + -count % _LANES) % count)
+        self.units = padded.units()
+        z, se, multiplicity, lift = _aligned_zeros(4, len(padded))
+        z[:], se[:] = padded.stand_in()
+        multiplicity[:count] = nodes.weight
+        nearest = z.clip(base.lower, base.upper)
+        if (nearest != z).any():
+            lift[:] = np.where(nearest == z, 0.0, -evaluate(self.units, nearest)[0])
+        # Bins about one se wide around the nodes. Most of the mass is shared equally, and the rest follows H.
+        points = lattice(nearest, np.sqrt(2) * se, 1, nearest[0]).clip(base.lower, base.upper)
+        edges = np.unique(np.append(points, [base.lower, base.upper]))
+        edge_cdf = 0.2 * base.location_cdf(edges) + 0.8 * np.arange(edges.size) / (edges.size - 1)
+        prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
+        self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf)
+
+    def model(self, capacity: int = 0, power: float = 1.0) -> Model:
+        """The target for up to `capacity` atoms, with the likelihood raised to a `power`."""
+        model, log_v = self._model, self.concentration.log_v_below(capacity)
+        return model._replace(log_v=log_v, multiplicity=power * model.multiplicity, n=power * model.n)
+
+
+class AtomChain:
+    """One chain. It starts from `size` atoms at random nodes."""
+
+    has_means, thinning = False, 4
+
+    def __init__(self, target: AtomTarget, size: int, rng: np.random.Generator) -> None:
+        model, base = target.model(), target.base
+        self._target, self._rng = target, rng
+        self._state = state = empty_state(_FIRST_CAPACITY, model.z.size)
+        state.tally["atoms"] = size
+        state.weight[:size] = 1.0
+        starts = model.z[rng.integers(model.z.size, size=size)].clip(base.lower, base.upper)
+        state.atom[:size] = starts
+        if base.wide_share > 0:
+            state.scale[:size] = 0.99 * np.exp(base.log_scale_edges[-1])
+        self.importance = model.multiplicity / model.se**2
+        self.first_batch = int(np.clip(2 ** np.floor(np.log2(8192 / model.z.size)), 32, 128))
+        if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
+            self.first_batch = 128 if base.wide_share else 4096
+
+    @property
+    def is_full(self) -> bool:
+        return self._state.tally["atoms"][0] + 2 * SPARE > _MOST_LIKELIHOODS // self._state.density.size
+
+    def warm_up(self, stop: Event) -> float:
+        """Let the data in by degrees. Faced with all of them at once, a chain freezes where it starts."""
+        halvings = int(max(0, np.log2(self._target.n / 100)))
+        work = sum(self.run(_STAGE_SWEEPS, 1, stop, 0.5**stage).work for stage in range(halvings, 0, -1))
+        return work + self.run(max(_STAGE_SWEEPS, self.first_batch // 4), 1, stop).work
+
+    def run(self, sweeps: int, draws: int, stop: Event, power: float = 1.0) -> Batch:
+        target, nodes = self._target, self._state.density.size
+        kept, done, work, sums = [], 0, 0.0, np.zeros((2, nodes))
+        while done < sweeps:
+            if stop.is_set():
+                raise KeyboardInterrupt
+            self._make_room()
+            capacity = self._state.weight.size
+            record = Record(np.empty((3, min(draws, 256) * capacity)), np.zeros(draws + 1, int), sums, np.empty(nodes))
+            chain = target.units, target.model(capacity, power), self._state, self._rng, target.order
+            done, count, cost = run_sweeps(*chain, done, sweeps, sweeps // draws, not self.is_full, record)
+            atoms, weights, scales = record.atoms[:, : record.starts[count]].copy()
+            kept.append(Draws(atoms, weights, scales, record.starts[: count + 1], target.shape))
+            work += cost
+        sums /= sum(map(len, kept))
+        sums[1] -= sums[0] ** 2
+        return Batch(kept[0] if len(kept) == 1 else Draws.join(kept), sums, work)
+
+    def _make_room(self) -> None:
+        old, size = self._state, self._state.tally["atoms"][0]
+        if size + 2 * SPARE > old.weight.size and not self.is_full:
+            nodes = old.density.size
+            self._state = new = empty_state(min(2 * old.weight.size, _MOST_LIKELIHOODS // nodes), nodes)
+            new.tally[:] = old.tally
+            for name in ("weight", "atom", "scale"):
+                getattr(new, name)[:size] = getattr(old, name)[:size]
+
+
+def empty_state(capacity: int, nodes: int) -> State:
+    weight, trial, atom, scale, affinity = np.zeros((5, capacity))
+    by_node = _aligned_zeros(2 + SCORE_ROWS + capacity, nodes)
+    density, trial_density = by_node[:2]
+    scores, column = by_node[2 : 2 + SCORE_ROWS], by_node[2 + SCORE_ROWS :]
+    newton = np.zeros(SPARE + 1, int), scores, np.zeros((MOST_COORDINATES,) * 2), np.zeros((3, MOST_COORDINATES))
+    return State(np.zeros(1, TALLY), weight, trial, atom, scale, affinity, column, density, trial_density, *newton)
+
+
+def _aligned_zeros(rows: int, columns: int) -> Floats:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    buffer = np.zeros(rows * columns + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + rows * columns].reshape(rows, columns)

@@ -1,0 +1,190 @@
+"""The joint move: redraw a block of neighbouring atoms from a local normal approximation.
+
+With much data, overlapping atoms can only move together, along a narrow ridge. The coordinates are the relative change
+in w, in which f is linear, and the changes in a free θ and a wide atom's log τ. With gradient g and Gauss-Newton
+curvature A, the step is drawn from q = N(A⁻¹g, A⁻¹). A ridge in A bounds the step where the data say little.
+
+R = q′(step back) / q(step) × Π (w / w′)², where q′ is built at the trial. The product turns both densities from
+relative changes into changes of log w.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpshrink.families.family import Units
+from dpshrink.numerics.jit import Floats, Ints, helper
+from dpshrink.numerics.vectormath import exp
+from dpshrink.samplers.atoms.moves import NO_MOVE
+from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick
+
+MOST_COORDINATES = 3 * SPARE
+SCORE_ROWS = MOST_COORDINATES + 3  # of state.scores
+_UNUSED, _ROOT, _LEVERAGE = range(MOST_COORDINATES, SCORE_ROWS)
+_GRADIENT, _STEP, _RIDGE = range(3)  # rows of state.vectors
+
+
+class Choice(NamedTuple):
+    """Which atoms move, and how boldly. It does not depend on the state, so the way back can make it too."""
+
+    node: int
+    most: int
+    least_share: float
+    stride: float
+
+
+@helper
+def draw_choice(model: Model, rng: np.random.Generator) -> Choice:
+    node, most = pick(rng, model.z.size), SPARE - pick(rng, SPARE - 2)
+    least_units = log_uniform(rng, 1.5, 2.0 + 0.2 * np.sqrt(model.n))
+    return Choice(node, most, least_units / model.n, log_uniform(rng, 0.7, 3.0))
+
+
+@helper
+def newton(units: Units, model: Model, state: State, rng: np.random.Generator, choice: Choice) -> float:
+    """Build the trial, and return log R without q′, which needs the trial's density."""
+    tally, block = state.tally[0], state.block
+    size = _choose(model, state, choice, tally.total, block)
+    if size == 0:
+        return NO_MOVE
+    dimension = _approximate(units, model, state, choice, block[:size], state.density, tally.total)
+    log_ratio = -_draw_step(state, rng, dimension)
+    if not np.isfinite(log_ratio):
+        return NO_MOVE
+
+    step, at, total = state.vectors[_STEP], 0, tally.total
+    for k in block[:size]:
+        growth, atom, scale = 1.0 + step[at], state.atom[k], state.scale[k]
+        if growth <= 0.0:
+            return NO_MOVE
+        log_ratio -= 2.0 * np.log(growth)
+        step[at] /= growth  # the way back is relative to the new weight
+        at += 1
+        if atom != model.base.null:
+            atom += step[at]
+            at += 1
+        if scale > 0.0:
+            scale *= exp(step[at])
+            at += 1
+        total += (growth - 1.0) * state.weight[k]
+        state.trial[k] = 0.0
+        add_atom(state, growth * state.weight[k], atom, scale)
+
+    if _choose(model, state, choice, total, block) != size:  # the way back must choose just the new atoms
+        return NO_MOVE
+    for j in range(size):
+        if block[j] < tally.atoms:
+            return NO_MOVE
+        block[j] = tally.atoms + j
+    return log_ratio
+
+
+@helper
+def log_way_back(units: Units, model: Model, state: State, choice: Choice, total: float) -> float:
+    """log q′(step back), up to the constant that `_draw_step` leaves out too."""
+    block = state.block[: state.tally[0].slots - state.tally[0].atoms]
+    dimension = _approximate(units, model, state, choice, block, state.trial_density, total)
+    factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
+    for i in range(dimension):
+        miss = state.vectors[_GRADIENT, i]
+        for j in range(i, dimension):
+            miss += factor[j, i] * step[j]
+        log_density += np.log(factor[i, i]) - 0.5 * miss * miss
+    return log_density
+
+
+@helper
+def _choose(model: Model, state: State, choice: Choice, total: float, chosen: Ints) -> int:
+    """Find the heavy enough atoms nearest the chosen node, by insertion. Return their number."""
+    size, centre = 0, model.z[choice.node]
+    for k in range(state.tally[0].slots):
+        if state.trial[k] > choice.least_share * total:
+            at, distance = size, abs(state.atom[k] - centre)
+            while at > 0 and abs(state.atom[chosen[at - 1]] - centre) > distance:
+                chosen[at] = chosen[at - 1]
+                at -= 1
+            chosen[at] = k
+            size = min(size + 1, choice.most)
+    return size
+
+
+@helper
+def _approximate(
+    units: Units, model: Model, state: State, choice: Choice, block: Ints, density: Floats, total: float
+) -> int:
+    """Set the Cholesky factor L of A, and L⁻¹g, for the trial atoms in `block`. Return the dimension."""
+    scores, ridge = state.scores, state.vectors[_RIDGE]
+    root, leverage = scores[_ROOT], scores[_LEVERAGE]
+    for m in range(root.size):
+        root[m] = np.sqrt(model.multiplicity[m])
+        leverage[m] = root[m] / density[m]
+    at = 0
+    for k in block:
+        # A step s bends f by about w s², which n w units notice once s > (n w)^(-1/4).
+        stiffness = np.sqrt(1.0 + model.n * state.trial[k] / total) / choice.stride**2
+        weight_row, atom_row, scale_row = at, _UNUSED, _UNUSED
+        ridge[at] = 0.5 + 0.4 * stiffness
+        at += 1
+        if state.atom[k] != model.base.null:
+            atom_row = at
+            ridge[at] = stiffness / (model.se[choice.node] ** 2 + state.scale[k] ** 2)
+            at += 1
+        if state.scale[k] > 0.0:
+            scale_row = at
+            ridge[at] = stiffness
+            at += 1
+        _set_scores(units, model, state, k, total, scores[weight_row], scores[atom_row], scores[scale_row])
+
+    factor, gradient = state.curvature, state.vectors[_GRADIENT]
+    for i in range(at):
+        for j in range(i + 1):
+            rest = _dot(scores[i], scores[j], root.size) - _dot(factor[i], factor[j], j)
+            factor[i, j] = rest / factor[j, j] if j < i else np.sqrt(rest + ridge[i])
+        gradient[i] = (_dot(scores[i], root, root.size) - _dot(factor[i], gradient, i)) / factor[i, i]
+    return at
+
+
+@helper
+def _set_scores(
+    units: Units, model: Model, state: State, k: int, total: float, by_weight: Floats, by_atom: Floats, by_scale: Floats
+) -> None:
+    """√W times the derivatives of each node's log f by the three coordinates of atom k."""
+    weight, atom, scale, column = state.trial[k], state.atom[k], state.scale[k], state.column[k]
+    root, leverage = state.scores[_ROOT], state.scores[_LEVERAGE]
+    for m in range(root.size):
+        by_weight[m] = weight * column[m] * leverage[m] - root[m] * weight / total
+        by_atom[m] = 0.0
+        by_scale[m] = 0.0
+    for part in range(units.parts()):
+        for m in range(root.size):
+            likelihood = column[m]
+            if units.parts() > 1:
+                exponent, factor = units.likelihood(part, m, atom, scale)
+                likelihood = factor * exp(model.lift[m] + exponent)
+            share = weight * likelihood * leverage[m]
+            share = share if share > 1e-30 else 0.0
+            first, second = units.scores(part, m, atom, scale)
+            by_atom[m] += share * first
+            by_scale[m] += share * second
+
+
+@helper
+def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
+    """Solve Lᵀ step = L⁻¹g + noise. Return log q(step), up to a constant."""
+    factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
+    for i in range(dimension - 1, -1, -1):
+        noise = rng.standard_normal()
+        rest = state.vectors[_GRADIENT, i] + noise
+        for j in range(i + 1, dimension):
+            rest -= factor[j, i] * step[j]
+        step[i] = rest / factor[i, i]
+        log_density += np.log(factor[i, i]) - 0.5 * noise * noise
+    return log_density
+
+
+@helper
+def _dot(first: Floats, second: Floats, size: int) -> float:
+    total = 0.0
+    for m in range(size):
+        total += first[m] * second[m]
+    return total

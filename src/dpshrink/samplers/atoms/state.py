@@ -1,0 +1,190 @@
+"""The atom sampler's target and state, and the Metropolis-Hastings test that all its moves share.
+
+The target is V(K) Π_k h(θ_k, τ_k) Π_m f_G(z_m)^W_m, over unordered atoms and in the coordinates (log w, θ, log τ).
+Only the ratios of the weights matter, and each must exceed ε of their sum.
+
+A move builds a *trial*: it changes `trial` weights, sets to 0 those of the atoms that it removes, and adds new atoms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpshrink.families.family import Units
+from dpshrink.numerics.jit import Floats, Ints, helper
+from dpshrink.numerics.vectormath import exp, log
+from dpshrink.priors.base_measure import BaseMeasure, atom_density
+
+SPARE = 7  # slots, and so the most atoms that one move replaces
+TALLY = np.dtype([("atoms", np.int64), ("slots", np.int64), ("total", float), ("log_likelihood", float)], align=True)
+
+
+class Model(NamedTuple):
+    z: Floats  # the nodes' normal stand-ins, which shape the proposals
+    se: Floats
+    multiplicity: Floats  # W: the units that each node stands for
+    lift: Floats  # keeps the likelihood of a node outside the support from underflowing
+    n: float  # ΣW
+    least_weight: float  # ε
+    log_v: Floats  # by K
+    base: BaseMeasure
+    peak: float  # the base measure's `location_peak`
+    edges: Floats  # births draw θ from a histogram that follows both H and the data
+    edge_cdf: Floats
+
+
+class State(NamedTuple):
+    tally: np.ndarray  # one TALLY; `slots` counts the atoms and the trial's new ones, and `total` sums the weights
+    weight: Floats
+    trial: Floats
+    atom: Floats
+    scale: Floats
+    affinity: Floats  # scratch space of merges
+    column: Floats  # each atom's likelihood at each node
+    density: Floats  # Σ weight × column
+    trial_density: Floats
+    block: Ints  # scratch space of the Newton move, as are the rest
+    scores: Floats
+    curvature: Floats
+    vectors: Floats
+
+
+@helper
+def pick(rng: np.random.Generator, size: int) -> int:
+    return int(rng.random() * size)
+
+
+@helper
+def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
+    return least * exp(rng.random() * log(most / least))
+
+
+@helper
+def begin(state: State) -> None:
+    """Start a trial equal to the current state."""
+    tally, total = state.tally[0], 0.0
+    for k in range(tally.atoms):
+        state.trial[k] = state.weight[k]
+        total += state.weight[k]
+    tally.slots = tally.atoms
+    tally.total = total
+
+
+@helper
+def add_atom(state: State, weight: float, atom: float, scale: float) -> None:
+    slot = state.tally[0].slots
+    state.weight[slot] = 0.0
+    state.trial[slot] = weight
+    state.atom[slot] = atom
+    state.scale[slot] = scale
+    state.tally[0].slots += 1
+
+
+@helper
+def prior_change(model: Model, state: State) -> tuple[float, float]:
+    """The trial's change in log prior, which is −∞ if it is impossible, and the sum of its weights."""
+    tally = state.tally[0]
+    size, total, lightest, ratio = 0, 0.0, np.inf, 1.0
+    for k in range(tally.slots):
+        if state.trial[k] > 0.0:
+            size += 1
+            total += state.trial[k]
+            lightest = min(lightest, state.trial[k])
+        is_new = k >= tally.atoms
+        if is_new or state.trial[k] == 0.0:
+            density = atom_density(model.base, model.peak, state.atom[k], state.scale[k])
+            ratio *= density if is_new else 1.0 / density
+    if not (size > 0 and size + SPARE <= state.weight.size and ratio > 0.0 and lightest > model.least_weight * total):
+        return -np.inf, total
+    return log(ratio) + model.log_v[size] - model.log_v[tally.atoms], total
+
+
+@helper
+def trial_log_likelihood(units: Units, model: Model, state: State, total: float) -> float:
+    """Update the density by what the trial changes, and return Σ W log f."""
+    tally, source, out = state.tally[0], state.density, state.trial_density
+    for k in range(tally.slots):
+        if k >= tally.atoms:
+            fill_column(units, model, state, k)
+        if state.trial[k] != state.weight[k]:
+            change, column = state.trial[k] - state.weight[k], state.column[k]
+            for m in range(out.size):
+                out[m] = source[m] + change * column[m]
+            source = out
+    cancelled = 0
+    for m in range(out.size):
+        cancelled += out[m] < 1e-6 * state.density[m]
+    if cancelled:  # the subtraction lost too many digits
+        _mix(state, state.trial, tally.slots, out)
+    return _log_likelihood(model, out) - model.n * log(total)
+
+
+@helper
+def accept(state: State, log_likelihood: float) -> None:
+    """Make the trial the current state, moving the last atoms into the slots of removed ones."""
+    tally = state.tally[0]
+    size = tally.slots
+    for k in range(tally.slots - 1, -1, -1):
+        state.weight[k] = state.trial[k]
+        if state.trial[k] == 0.0:
+            size -= 1
+            state.weight[k] = state.weight[size]
+            state.atom[k] = state.atom[size]
+            state.scale[k] = state.scale[size]
+            _copy(state.column[size], state.column[k])
+    _copy(state.trial_density, state.density)
+    tally.atoms = size
+    tally.log_likelihood = log_likelihood
+
+
+@helper
+def refresh(model: Model, state: State) -> None:
+    """Normalise the weights and rebuild the density. Rounding errors would pile up, and the likelihood rewards them."""
+    begin(state)
+    tally = state.tally[0]
+    for k in range(tally.atoms):
+        state.weight[k] /= tally.total
+    _mix(state, state.weight, tally.atoms, state.density)
+    tally.log_likelihood = _log_likelihood(model, state.density)
+
+
+@helper
+def fill_column(units: Units, model: Model, state: State, slot: int) -> None:
+    column, atom, scale = state.column[slot], state.atom[slot], state.scale[slot]
+    for part in range(units.parts()):
+        if scale == 0.0:  # a loop of its own, with the family's simpler formula for points
+            for m in range(column.size):
+                _add_part(units, model, part, m, atom, 0.0, column)
+        else:
+            for m in range(column.size):
+                _add_part(units, model, part, m, atom, scale, column)
+
+
+@helper
+def _add_part(units: Units, model: Model, part: int, m: int, atom: float, scale: float, column: Floats) -> None:
+    exponent, factor = units.likelihood(part, m, atom, scale)
+    column[m] = (column[m] if part else 0.0) + factor * exp(model.lift[m] + exponent)
+
+
+@helper
+def _log_likelihood(model: Model, density: Floats) -> float:
+    total = 0.0
+    for m in range(density.size):
+        total += model.multiplicity[m] * log(density[m])
+    return total
+
+
+@helper
+def _mix(state: State, weights: Floats, size: int, out: Floats) -> None:
+    for m in range(out.size):
+        out[m] = 0.0
+    for k in range(size):
+        weight, column = weights[k], state.column[k]
+        for m in range(out.size):
+            out[m] += weight * column[m]
+
+
+@helper
+def _copy(source: Floats, out: Floats) -> None:
+    for m in range(out.size):
+        out[m] = source[m]

@@ -1,0 +1,156 @@
+"""A sweep: the moves in a fixed order, each followed by its Metropolis-Hastings test."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from dpshrink.families.family import Units
+from dpshrink.families.normal import normal_posterior
+from dpshrink.numerics.jit import Floats, Ints, helper, kernel
+from dpshrink.numerics.vectormath import log
+from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.samplers.atoms import moves, splits
+from dpshrink.samplers.atoms.newton import Choice, draw_choice, log_way_back, newton
+from dpshrink.samplers.atoms.state import (
+    SPARE,
+    Model,
+    State,
+    accept,
+    begin,
+    fill_column,
+    prior_change,
+    refresh,
+    trial_log_likelihood,
+)
+from dpshrink.samplers.convergence import WORK_PER_CALL
+
+_REFRESH_EVERY = 8  # sweeps
+
+
+class Move(IntEnum):
+    NEWTON = 0
+    WALK_WEIGHT = 1
+    WALK_LOCATION = 2
+    WALK_SCALE = 3
+    REDRAW_SCALE = 4
+    PIN_OR_FREE = 5
+    BIRTH_OR_DEATH = 6
+    SPLIT_OR_MERGE = 7
+    PEEL_OR_ABSORB = 8
+
+
+class Record(NamedTuple):
+    """Where a run puts the draws that it keeps."""
+
+    atoms: Floats  # rows: θ, w and τ
+    starts: Ints
+    sums: Floats  # rows: the sum over those draws of δ_G(z) − z at each node, and of its square
+    rule: Floats  # scratch space
+
+
+def schedule(base: BaseMeasure) -> Ints:
+    """The moves of one sweep, without those that H has no use for."""
+    renew = [Move.BIRTH_OR_DEATH, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH, Move.SPLIT_OR_MERGE]
+    order = [Move.NEWTON, Move.WALK_WEIGHT, *renew, *renew]
+    if base.wide_share > 0:
+        order += [Move.WALK_SCALE, Move.REDRAW_SCALE]
+    if not np.isnan(base.null):
+        order += [Move.PEEL_OR_ABSORB, Move.PIN_OR_FREE, Move.PEEL_OR_ABSORB]
+    return np.array(order)
+
+
+@helper
+def propose(units: Units, model: Model, state: State, rng: np.random.Generator, move: int, choice: Choice) -> float:
+    """Build a trial, and return its log R. A move that has an opposite goes either way with even chances."""
+    begin(state)
+    if move == Move.NEWTON:
+        return newton(units, model, state, rng, choice)
+    if move == Move.WALK_WEIGHT:
+        return moves.walk_weight(model, state, rng)
+    if move == Move.WALK_LOCATION:
+        return moves.walk_location(model, state, rng)
+    if move == Move.WALK_SCALE:
+        return moves.walk_scale(model, state, rng)
+    if move == Move.REDRAW_SCALE:
+        return moves.redraw_scale(model, state, rng)
+    if move == Move.PIN_OR_FREE:
+        return moves.pin_or_free(model, state, rng)
+    grow = rng.random() < 0.5
+    if move == Move.BIRTH_OR_DEATH:
+        return moves.birth(model, state, rng) if grow else moves.death(model, state, rng)
+    if move == Move.SPLIT_OR_MERGE:
+        return splits.split(model, state, rng) if grow else splits.merge(model, state, rng)
+    return splits.peel(model, state, rng) if grow else splits.absorb(model, state, rng)
+
+
+@helper
+def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, order: Ints) -> None:
+    choice = draw_choice(model, rng)
+    for move in order:
+        log_ratio = propose(units, model, state, rng, move, choice)
+        if log_ratio == moves.NO_MOVE:
+            continue
+        log_prior, total = prior_change(model, state)
+        if log_prior == -np.inf:
+            continue
+        log_likelihood = trial_log_likelihood(units, model, state, total)
+        if move == Move.NEWTON:
+            log_ratio += log_way_back(units, model, state, choice, total)
+        if log(1.0 - rng.random()) < log_ratio + log_prior + log_likelihood - state.tally[0].log_likelihood:
+            accept(state, log_likelihood)
+
+
+@helper
+def _keep(model: Model, state: State, record: Record, draw: int) -> None:
+    """Record G, and its Bayes rule at the nodes' stand-ins, by which convergence is judged."""
+    begin(state)
+    tally, rule, first = state.tally[0], record.rule, record.starts[draw]
+    record.starts[draw + 1] = first + tally.atoms
+    for m in range(rule.size):
+        rule[m] = 0.0
+    for k in range(tally.atoms):
+        atom, weight, scale, column = state.atom[k], state.weight[k], state.scale[k], state.column[k]
+        record.atoms[0, first + k] = atom
+        record.atoms[1, first + k] = weight / tally.total
+        record.atoms[2, first + k] = scale
+        for m in range(rule.size):
+            rule[m] += weight * column[m] * normal_posterior(0.0, model.se[m], atom - model.z[m], scale)[0]
+    for m in range(rule.size):
+        shift = rule[m] / state.density[m]
+        record.sums[0, m] += shift
+        record.sums[1, m] += shift * shift
+
+
+@kernel
+def run_sweeps(
+    units: Units,
+    model: Model,
+    state: State,
+    rng: np.random.Generator,
+    order: Ints,
+    done: int,
+    sweeps: int,
+    thin: int,
+    may_grow: bool,
+    record: Record,
+) -> tuple[int, int, float]:
+    """Sweep until done, out of room or out of time. Return the sweeps done, the draws kept and the work."""
+    tally, capacity = state.tally[0], state.weight.size
+    for k in range(tally.atoms):
+        fill_column(units, model, state, k)
+    first, kept, work = done, 0, 0.0
+    while done < sweeps and work < WORK_PER_CALL and record.starts[kept] + capacity <= record.atoms.shape[1]:
+        if (done - first) % _REFRESH_EVERY == 0:
+            refresh(model, state)
+        _sweep(units, model, state, rng, order)
+        work += order.size * (
+            60.0 + 3.0 * tally.atoms + model.z.size * (1.2 + 0.8 * units.parts() + 0.01 * tally.atoms)
+        )
+        done += 1
+        if done % thin == 0:
+            _keep(model, state, record, kept)
+            kept += 1
+        if may_grow and tally.atoms + 2 * SPARE > capacity:
+            break
+    return done, kept, work
