@@ -11,40 +11,17 @@ configfile: f"{workflow.basedir}/config/config.yaml"
 report: "workflow/report/workflow.rst"
 
 
-include: "workflow/rules/common.smk"
-include: "workflow/rules/simulate.smk"
-include: "workflow/rules/summarize.smk"
-include: "workflow/rules/render.smk"
-include: "workflow/rules/datasets.smk"
-
-
-localrules:
-    summarize,
-    cell,
-    replicate,
-    figure,
-    table,
+include: "workflow/rules/common.smk"  # the checked config, and the names that the rules share
+include: "workflow/rules/simulate.smk"  # replicates -> records
+include: "workflow/rules/summarize.smk"  # records -> tidy tables
+include: "workflow/rules/render.smk"  # tidy tables -> figures and printed tables
+include: "workflow/rules/datasets.smk"  # your own tables -> fits
+include: "workflow/rules/studies.smk"  # a target for each study: table1, regret, ...
 
 
 rule all:
     """The default studies, and the datasets."""
     default_target: True
     input:
-        lambda _: [path for study in pipeline.config.default_studies for path in study_targets(study)],
-        pipeline.dataset_targets(),
-
-
-rule datasets:
-    """Every table listed under `datasets`, fitted by each of its methods."""
-    input:
-        pipeline.dataset_targets(),
-
-
-# Each study is a target: table1, regret, ...
-for study in pipeline.config.studies:
-
-    rule:
-        name:
-            study
-        input:
-            lambda _, study=study: study_targets(study),
+        lambda _: session.study_targets(*pipeline.config.default_studies),
+        targets.datasets(),

@@ -7,12 +7,12 @@ default_studies: [table1, regret, contraction, oracles, staircase, admissibility
 scenarios:
   sparse: {call: "dpshrink.study.scenarios:sparse"}
   two_valued: {call: "dpshrink.study.scenarios:two_valued"}
-  pair: {call: "dpshrink.study.scenarios:pair"}
+  pair: {call: "dpshrink.study.scenarios:pair", units: 2}
   from_prior: {call: "dpshrink.study.scenarios:from_prior"}
   assorted: {call: "dpshrink.study.scenarios:assorted"}
 
 methods:
-  # The paper's three
+  # The paper's three. It does not give its NPMLE's grid; 300 points is our choice.
   bnp: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: gibbs}, label: DP (Gibbs)}
   npmle: {call: "dpshrink:fit_npmle", options: {grid: 300}, label: NPMLE}
   oracle: {call: "dpshrink:separable_oracle", label: Oracle}
@@ -39,8 +39,10 @@ methods:
   smooth_loose: {call: "dpshrink:fit_smooth_dp", options: {tolerance: 0.1}, label: Smooth DP}
   smooth_tight: {call: "dpshrink:fit_smooth_dp", options: {tolerance: 0.0005}, label: Smooth DP}
   conic: {call: "dpshrink:fit_npmle", options: {grid: 300, solver: conic}, label: NPMLE (conic)}
-  mixsqp: {call: "dpshrink.study.benchmark:mixsqp", requires: "dpshrink.study.benchmark:missing_peers", label: mixsqp}
-  nimble: {call: "dpshrink.study.benchmark:nimble", requires: "dpshrink.study.benchmark:missing_peers", label: nimble}
+  # In R. Each is left out where R or its package is absent.
+  ashr: {script: scripts/peers/ashr.R, label: ashr}
+  mixsqp: {script: scripts/peers/mixsqp.R, label: mixsqp}
+  nimble: {script: scripts/peers/nimble.R, label: nimble}
 
 metrics:
   converged: {call: "dpshrink.study.metrics:converged"}
@@ -50,6 +52,35 @@ metrics:
 
 datasets:
   example: {path: config/example.csv, estimate: lift, se: lift_se, methods: [smooth-dp, dp, npmle]}
+
+# How figures and tables write an axis, a measure or a value. A study may add its own.
+words:
+  loss: summed squared error
+  regret: regret in summed squared error
+  cpu_seconds: CPU seconds
+  error: numerical error
+  coverage: coverage, all
+  top_coverage: coverage, top 5%
+  width: width, all
+  top_width: width, top 5%
+  nonzero: nonzero means
+  signal: μ
+  shape: means
+  fixed: fixed means
+  drawn: drawn means
+  se_ratio: standard errors
+  se_ratio=1: equal se
+  se_ratio=10: tenfold range of se
+  0.5pc-at-3: 0.5% at 3
+  0.5pc-at-7: 0.5% at 7
+  5pc-at-4: 5% at 4
+  50pc-at-5: 50% at 5
+  narrow-normal: narrow normal
+  spike-slab: spike and slab
+  clipped-t3: clipped t₃
+  t2: t₂
+  far-normal: normal around 500
+  far-groups: three distant groups
 
 studies:
   table1:
@@ -65,6 +96,16 @@ studies:
         caption: >-
           Table 1 of the paper. Loss is the summed squared error, and regret the loss minus the oracle's on the same
           data. Monte Carlo standard errors are in parentheses.
+      table1_compact:
+        call: "dpshrink.figures.tables:compact"
+        options: {titles: {bnp: BNP, npmle: NPMLE, oracle: Oracle}}
+        caption: Table 1 in the paper's own form. Summed squared error at n = 1,000, averaged over the replicates.
+      table1_differences:
+        call: "dpshrink.figures.tables:differences"
+        options: {versus: npmle}
+        caption: >-
+          Each method's summed squared error minus the NPMLE's on the same data, with the standard error of that
+          paired difference.
       table2:
         call: "dpshrink.figures.tables:beside_paper"
         options: {measures: {cpu_seconds: Seconds}}
@@ -74,13 +115,13 @@ studies:
     figures:
       table1_regret:
         call: "dpshrink.figures.comparisons:lines"
-        options: {x: signal, measure: regret, title: regret in summed squared error, columns: nonzero}
+        options: {x: signal, measure: regret, columns: nonzero}
         caption: >-
           Regret against the separable oracle in the cells of Table 1. Bands span two standard errors each way. The two
           samplers compute the same posterior, so their lines coincide.
       table1_timing:
         call: "dpshrink.figures.comparisons:lines"
-        options: {x: signal, measure: cpu_seconds, title: CPU seconds, columns: nonzero, log: true}
+        options: {x: signal, measure: cpu_seconds, columns: nonzero, log: true}
         caption: CPU seconds of one estimator call in the cells of Table 1, warmed up, on one thread.
 
   regret:
@@ -89,7 +130,7 @@ studies:
       - {n: [30, 100, 300, 1000, 3000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
       - {n: [100000], shape: *shapes, setting: *settings, replicates: 30}
       - {n: [1000000], shape: *shapes, setting: *settings, replicates: 12}
-    methods: [dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
+    methods: [dp_alpha_1, dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
     replicates: 80
     replicates_per_job: 80
     metrics: [converged]
@@ -97,9 +138,10 @@ studies:
       regret:
         call: "dpshrink.figures.rates:regret"
         caption: >-
-          Theorems 1.2, 3.1 and 4.1. Root mean squared error minus the oracle's, for fixed means against the separable
-          oracle and for drawn means against the Bayes rule. Bands span two standard errors each way. The numbers are
-          fitted slopes from n = 1,000. The dashed line shows the shape of the bound, not its constant.
+          Theorems 1.2, 3.1 and 4.1, which cover the DP with a fixed α, here 1; "DP" has the paper's hyperprior on α.
+          Root mean squared error minus the oracle's, for fixed means against the separable oracle and for drawn means
+          against the Bayes rule. Bands span two standard errors each way. Slopes are fitted from n = 1,000. The thin
+          black line shows the shape of the bound, not its constant.
       regret_summed:
         call: "dpshrink.figures.rates:regret"
         options: {summed: true}
@@ -114,7 +156,7 @@ studies:
     grid:
       - {n: [100, 1000, 10000], shape: *shapes, setting: *settings}
       - {n: [100000], shape: *shapes, setting: *settings, replicates: 12}
-    methods: [dp, npmle_free]
+    methods: [dp_alpha_1, dp, npmle_free]
     replicates: 30
     replicates_per_job: 30
     metrics: [hellinger]
@@ -122,8 +164,9 @@ studies:
       contraction:
         call: "dpshrink.figures.rates:contraction"
         caption: >-
-          Theorems 3.6 and 4.9. The Hellinger distance from the true marginal density, for posterior draws, their mean
-          and the NPMLE. The dashed line shows the shape of the bound, not its constant.
+          Theorems 3.6 and 4.9, which cover the DP with a fixed α, here 1; "DP" has the paper's hyperprior on α. The
+          Hellinger distance from the true marginal density, for posterior draws, their mean and the NPMLE. The thin
+          black line shows the shape of the bound, not its constant.
 
   oracles:
     scenario: two_valued
@@ -131,12 +174,13 @@ studies:
     methods: [equivariant]
     replicates: 200
     replicates_per_job: 200
+    words: {share=0.1: 10% nonzero, share=0.5: 50% nonzero}
     figures:
       oracles:
         call: "dpshrink.figures.rates:oracle_gap"
         caption: >-
           Theorem 4.7. The separable oracle's risk minus the permutation-equivariant oracle's, when a share of the
-          means is at the signal and the rest at 0. The dashed line shows the shape of the bound.
+          means is at μ and the rest at 0. The thin black line shows the shape of the bound.
 
   staircase:
     scenario: sparse
@@ -177,8 +221,7 @@ studies:
       coverage:
         call: "dpshrink.figures.comparisons:dots"
         options:
-          measures: &coverage_measures
-            {coverage: "coverage, all", top_coverage: "coverage, top 5%", width: "width, all", top_width: "width, top 5%"}
+          measures: &coverage_measures [coverage, top_coverage, width, top_width]
           marks: {coverage: 0.95, top_coverage: 0.95}
         caption: Coverage and width of 95% intervals at n = 1,000, over all units and over the top 5% by z.
     tables:
@@ -206,7 +249,7 @@ studies:
     figures:
       accuracy:
         call: "dpshrink.figures.comparisons:dots"
-        options: {measures: {regret: regret in summed squared error}, log: true}
+        options: {measures: [regret], log: true}
         caption: Regret against the separable oracle, with every method given nothing but the data.
     tables:
       accuracy_regret:
@@ -237,6 +280,18 @@ studies:
     replicates: 5
     replicates_per_job: 5
     metrics: [error]
+    words:
+      bnp: DP (Gibbs), 10,000 sweeps
+      bnp_short: DP (Gibbs), 1,000 sweeps
+      bnp_long: DP (Gibbs), 100,000 sweeps
+      bnp_atoms: DP (atoms)
+      atoms_loose: DP (atoms), tolerance 0.1
+      atoms_tight: DP (atoms), tolerance 0.0005
+      smooth_dp: Smooth DP
+      smooth_loose: Smooth DP, tolerance 0.1
+      smooth_tight: Smooth DP, tolerance 0.0005
+      npmle: NPMLE
+      conic: NPMLE (conic)
     figures:
       speed:
         call: "dpshrink.figures.comparisons:speed"
@@ -246,5 +301,5 @@ studies:
     tables:
       speed_table:
         call: "dpshrink.figures.tables:by_measure"
-        options: {measures: {cpu_seconds: CPU seconds, error: numerical error}, stubs: name}
+        options: {measures: [cpu_seconds, error], stubs: name}
         caption: CPU seconds on one thread, with 5% of the means at 4, and numerical error, with standard errors.

@@ -1,6 +1,7 @@
-# The R packages that the `speed` target compares with: conda env create --prefix .peers --file envs/peers.yaml
+# The R packages that the studies compare with: conda env create --prefix .peers --file envs/peers.yaml
 channels: [conda-forge]
 dependencies:
   - r-base=4.4
+  - r-ashr=2.2_63
   - r-mixsqp=0.3_54
   - r-nimble=1.4.1

@@ -6,5 +6,4 @@ retries: 2  # each with more memory and time
 latency-wait: 60
 set-scatter:
   replicates: 1  # jobs for each cell and method
-slurm-status-command: squeue  # works with or without accounting
 show-failed-logs: true

@@ -1,11 +1,17 @@
+import re
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from dpshrink.figures.comparisons import lines
+from dpshrink.figures.latex import escape
 from dpshrink.figures.rates import regrets, slope
+from dpshrink.figures.tables import by_method, compact
 from dpshrink.figures.text_table import TextTable, with_error
-from dpshrink.plots.style import save
+from dpshrink.plots.style import looks, save
 from dpshrink.study.summaries import Results
 
 
@@ -53,3 +59,58 @@ def test_the_same_data_give_the_same_bytes(tmp_path, ending, monkeypatch):
             tmp_path / f"{moment}.{ending}",
         )
     assert (tmp_path / f"1.{ending}").read_bytes() == (tmp_path / f"2000000000.{ending}").read_bytes()
+
+
+@pytest.fixture
+def with_grid():
+    summary = pd.DataFrame(
+        {"se_ratio": 10, "method": ["a", "a", "b"], "level": [1, 2, np.nan], "loss": [5.0, 3.0, 4.0]}
+    )
+    words = {"level": "threshold", "loss": "error", "se_ratio": "spread", "se_ratio=10": "tenfold"}
+    summary["loss_se"] = 0.0
+    return Results(summary, summary, ["se_ratio"], {"a": "A", "b": "B"}, ["level"], words)
+
+
+def test_an_option_is_an_axis_along_which_other_methods_are_flat(with_grid):
+    ax = lines(with_grid, "level", "loss", columns="se_ratio").axes[0]
+    drawn = {line.get_label(): line.get_xydata().tolist() for line in ax.lines}
+    assert drawn == {"A": [[1, 5], [2, 3]], "B": [[1, 4], [2, 4]]}
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_title()) == ("threshold", "error", "tenfold")
+
+
+def test_an_option_that_is_not_shown_splits_its_method(with_grid):
+    table = by_method(with_grid, "loss")
+    assert table.header == [["spread", "A, threshold = 1", "A, threshold = 2", "B"]]
+    assert table.rows == [["tenfold", "5", "3", "4"]]
+
+
+def test_the_compact_table_spans_its_first_axis():
+    summary = pd.DataFrame({"k": [5, 5, 50, 50], "mu": [3, 4, 3, 4], "method": "m", "loss": [41.2, 32.7, 152.0, 3.4]})
+    latex = compact(Results(summary, summary, ["k", "mu"], {"m": "M"}, words={"mu": "μ"}), titles={"m": "BNP"}).latex(
+        ""
+    )
+    assert r"k & \multicolumn{2}{c}{5} & \multicolumn{2}{c}{50} \\ \cmidrule(lr){2-3}\cmidrule(lr){4-5}" in latex
+    assert r"$\mu$ & 3 & 4 & 3 & 4 \\" in latex
+    assert r"BNP & 41 & 33 & 152 & 3 \\" in latex
+
+
+def test_lines_that_coincide_can_be_told_apart():
+    styles = looks(["James-Stein", "James-Stein+", "mine", "yours"]).values()
+    assert len({style["color"] for style in styles}) == len({style["linestyle"] for style in styles}) == 4
+
+
+def test_greek_and_signs_become_commands():
+    assert escape("σ² ≤ μ̂ é Α 中") == r"$\sigma$\textsuperscript{2} $\leq$ $\hat{\mu}$ \'{e} A \texttt{U+4E2D}"
+    assert "U+" not in escape("".join(map(chr, [*range(0x391, 0x3A2), *range(0x3A3, 0x3CA)])))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdfLaTeX is not installed")
+def test_any_text_compiles(tmp_path):
+    text = "".join(map(chr, [*range(0x500), *range(0x1D00, 0x2400)]))
+    table = TextTable([["α", "β"]], [[part, "1"] for part in re.findall(".{1,60}", text, re.DOTALL)]).latex("θ̂ ≥ ½")
+    document = rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{table}\end{{document}}"
+    (tmp_path / "t.tex").write_text(document, encoding="ascii")
+    run = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout[-2000:]

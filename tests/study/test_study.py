@@ -11,7 +11,8 @@ from scipy import stats
 
 from dpshrink import Mixture, bayes_rule
 from dpshrink.study import records
-from dpshrink.study.config import ConfigError, check_plugins, parse_config
+from dpshrink.study.checks import check_plugins
+from dpshrink.study.config import ConfigError, Dataset, parse_config
 from dpshrink.study.metrics import hellinger
 from dpshrink.study.plan import check_job_count, cover, make_plan
 from dpshrink.study.replicate import Sample, run_replicate
@@ -49,6 +50,13 @@ def plan_of(config, study="table1"):
         ("methods.bnp.options.sweps", 10, "unexpected keyword argument 'sweps'"),
         ("methods.bnp.options.sampler", "gibs", "not 'gibs'"),
         ("methods.bnp.options.seed", 1, "supplied by the study"),
+        ("methods.bnp.files", ["nowhere.txt"], "methods.bnp: there is no file nowhere.txt"),
+        ("metrics.coverage.files", ["nowhere.txt"], "metrics.coverage: there is no file"),
+        ("methods.bnp.grid", {"sampler": ["gibbs", "atom"]}, "not 'atom'"),
+        ("methods.bnp.grid", {"signal": [1]}, "'signal' is already a column of the study table1"),
+        ("methods.bnp.grid", {"sweeps": [10, 10.0]}, "appears twice with bnp_sweeps10"),
+        ("methods.bnp.script", "mine.R", "methods.bnp: give call or script, and not both"),
+        ("methods.ashr.script", "nowhere.R", "there is no file nowhere.R"),
         ("replicates", 10**6, "replicates_per_job"),
     ],
 )
@@ -102,9 +110,28 @@ def test_a_record_of_format_1_opens(tmp_path):
     assert records.read_intact(tmp_path / "7.jsonl", {"method": "npmle"}) == {}
 
 
+def test_the_peers_of_an_old_config_are_the_scripts():
+    old = {"call": "dpshrink.study.benchmark:mixsqp", "requires": "dpshrink.study.benchmark:missing_peers"}
+    config = parse_config(changed("methods.mixsqp", old))
+    check_plugins(config)
+    assert config.methods["mixsqp"].script == CONFIG["methods"]["mixsqp"]["script"]
+
+
+def test_the_keys_of_a_dataset_become_options_of_the_fit():
+    class Wider(Dataset):
+        rank: bool = False
+        max_work: float | None = None
+        covariate: list[str] = []  # noqa: RUF012
+        ci: tuple[str, str] | None = None
+
+    dataset = Wider(path="p", estimate="-x", rank=True, max_work=2, covariate=["a", "b"], ci=("l", "h"))
+    expected = "--estimate=-x --rank --max-work=2.0 --covariate=a --covariate=b --ci l h"
+    assert dataset.fit_options() == expected.split()
+
+
 def test_a_summary_has_standard_errors_and_hides_no_gap():
     rows = pd.DataFrame({"n": 1, "method": "m", "replicate": [0, 1, 2], "loss": [1, 2, 6], "odd": [1, np.nan, 2]})
-    summary = summarize(rows, ["n"]).iloc[0]
+    summary = summarize(rows, ["n", "method"]).iloc[0]
     assert (summary["replicates"], summary["loss"]) == (3, 3)
     assert summary["loss_se"] == pytest.approx(np.sqrt(7 / 3))
     assert np.isnan(summary["odd"])

@@ -13,7 +13,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 PLUGINS = '''
-import os, signal, time
+import ctypes, os, signal, time
 from pathlib import Path
 
 def halve(z, seed):
@@ -24,12 +24,15 @@ def halve(z, seed):
     fault = Path("fault").read_text() if Path("fault").exists() and seeds.index(str(seed)) == 2 else ""
     if fault == "raise":
         raise ArithmeticError("no luck")
+    if fault in ("crash", "hang") and os.fork() == 0:  # a child that holds the worker's pipes
+        time.sleep(600)
+        os._exit(0)
     if fault == "crash":
         os.kill(os.getpid(), signal.SIGSEGV)
     if fault == "hang":
         Path("hanging.tmp").write_text(str(os.getpid()))
         Path("hanging.tmp").rename("hanging")
-        time.sleep(600)
+        ctypes.PyDLL(None).sleep(600)  # holds the GIL, as compiled code may
     return {"nan": z * float("nan"), "shape": z[1:]}.get(fault, z / 2)
 '''
 
@@ -38,15 +41,20 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir(exist_ok=True)
-        for part in ("src", "config", "envs", "profiles", "scripts", "workflow"):
-            shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+        for part in ("config", "envs", "profiles", "scripts", "workflow"):
+            self.copy(part)
         shutil.copy(ROOT / "Snakefile", folder)
         (folder / "mine.py").write_text(PLUGINS)
         self.environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        self.environment["PYTHONPATH"] = str(ROOT / "src")
         self.prefix = []
 
-    def configure(self, methods, **study):
-        """Replace the config by one small study, `toy`."""
+    def copy(self, part):
+        """A test that edits the package copies "src" too, and pays for compiling it."""
+        shutil.copytree(ROOT / part, self.folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+
+    def configure(self, methods, defined=None, **study):
+        """Replace the config by one small study, `toy`, which may use the methods `defined`."""
         toy = {"scenario": "dpshrink.study.scenarios:sparse", "grid": {"n": 40, "nonzero": 4, "signal": [3, 6]}}
         config = {
             "methods": {
@@ -54,6 +62,7 @@ class Project:
                 "npmle": {"call": "dpshrink:fit_npmle"},
                 "oracle": {"call": "dpshrink:separable_oracle"},
                 "halve": {"call": "mine:halve"},
+                **(defined or {}),
             },
             "studies": {"toy": toy | {"methods": methods, "replicates": 4} | study},
         }
@@ -78,7 +87,13 @@ class Project:
 
     def simulated(self, *arguments):
         """Run, and return the (cell, method, span) of every simulation job."""
-        return set(re.findall(r"output: \S+/records/(\S+?)/(\S+?)/\w+/([\d-]+)\.jsonl", self.run(*arguments)))
+        output = self.run(*arguments, "--printshellcmds")
+        return set(re.findall(r"output: \S+/records/(\S+?)/(\S+?)/\w+/([\d-]+)\.jsonl", output))
+
+    def command(self, *arguments):
+        """Run `dpshrink`, and return what it printed."""
+        options = {"cwd": self.folder, "env": self.environment, "stdin": subprocess.DEVNULL}
+        return subprocess.check_output(["dpshrink", *arguments], text=True, **options)
 
     def numbers(self, name="toy/replicates.csv"):
         return pd.read_csv(self.folder / "results" / name).drop(columns="cpu_seconds")

@@ -29,18 +29,19 @@ def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-@pytest.mark.parametrize("victim", ["job", "snakemake"])
-def test_kill_9(toy, undisturbed, victim):
+@pytest.mark.parametrize("victim", ["job", "snakemake", "ctrl-c"])
+def test_a_stuck_job_and_its_child_end_with_the_run(toy, undisturbed, victim):
     (toy.folder / "fault").write_text("hang")
     snakemake = toy.start("toy", cores=1)
     wait_for((toy.folder / "hanging").exists)
     workers = psutil.Process(snakemake.pid).children(recursive=True)
-    os.kill(int((toy.folder / "hanging").read_text()) if victim == "job" else snakemake.pid, signal.SIGKILL)
+    target = int((toy.folder / "hanging").read_text()) if victim == "job" else snakemake.pid
+    os.kill(target, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
     output = toy.finish(snakemake, succeeds=False)
     wait_for(lambda: all(map(is_gone, workers)))
     if victim == "job":
         assert "replicate 2: its process was killed" in output
-    else:
+    elif victim == "snakemake":
         toy.run("--unlock")
     calls = (toy.folder / "calls").read_text().splitlines()
     assert_recovers(toy, undisturbed)
@@ -89,7 +90,7 @@ def test_a_full_disk(toy, undisturbed):
         pytest.skip("mounting a small disk needs root")
     (toy.folder / "results").mkdir()
     # The disk lives in a private mount namespace, so its contents are copied out before it goes.
-    script = 'mount -t tmpfs -o size=16k tmpfs results; "$@"; code=$?; cp -a results salvaged; exit $code'
+    script = 'mount -t tmpfs -o size=20k tmpfs results; "$@"; code=$?; cp -a results salvaged; exit $code'
     toy.prefix = ["unshare", "-m", "sh", "-c", script, "sh"]
     assert "No space left on device" in toy.run("toy", succeeds=False)
     toy.prefix = []

@@ -1,7 +1,10 @@
 import json
+import os
+import re
 import shutil
 
 import pandas as pd
+import pytest
 
 CELLS = ("n40_nonzero4_signal3", "n40_nonzero4_signal6")
 FIGURE = {"call": "dpshrink.figures.comparisons:lines", "options": {"x": "signal", "measure": "loss", "title": "loss"}}
@@ -12,12 +15,14 @@ def jobs(methods, spans="0123", cells=CELLS):
 
 
 def test_only_what_an_edit_touches_runs_again(project):
+    project.copy("src")
     project.configure(["bnp", "npmle", "oracle"], figures={"loss": FIGURE})
     assert project.simulated("toy") == jobs(["bnp", "npmle", "oracle"])
     before, figure = project.numbers(), project.folder / "paper_figures/loss.png"
 
     for path in project.folder.glob("[scew]*/**/*"):  # code and config, as after a checkout
         path.touch()
+    project.edit("src/dpshrink/samplers/gibbs.py", "\nimport numpy", "\n# A comment.\nimport numpy")
     assert "Nothing to be done" in project.run("toy")
 
     project.edit("src/dpshrink/samplers/gibbs.py", "sums[0, i] += mean\n", "sums[0, i] += mean + 1.0\n")
@@ -68,3 +73,68 @@ def test_a_mistyped_key_stops_the_run_without_a_traceback(project):
     assert "studies.toy.replicats: unknown key" in output
     assert "Traceback" not in output
     assert not (project.folder / "results").exists()
+
+
+SHARED = """
+import numpy as np
+
+def means(n, nonzero, signal):
+    return np.full(n, signal)
+
+def scaled(z):
+    return z * float(open("factor.txt").read())
+
+def zero(z):
+    return 0 * z
+"""
+
+
+def status(project, study):
+    return re.search(rf"^{study} +(.*)$", project.command("status"), re.MULTILINE)[1]
+
+
+def test_files_and_single_functions_are_tracked_reported_and_pruned(project):
+    (project.folder / "shared.py").write_text(SHARED)
+    (project.folder / "factor.txt").write_text("1.0")
+    defined = {"scaled": {"call": "shared:scaled", "files": ["factor.txt"]}, "zero": {"call": "shared:zero"}}
+    project.configure(["scaled", "zero"], defined, scenario="shared:means", figures={"loss": FIGURE})
+    assert re.fullmatch(r"0 +0 +16 +\d+ s +2 missing", status(project, "toy"))
+    assert not (project.folder / "results").exists()
+    output = project.run("toy")
+    assert "toy is done" in output
+    assert len(output.splitlines()) < 45
+
+    project.edit("factor.txt", "1.0", "0.0")
+    assert re.fullmatch(r"8 +8 +0 +\d+ s +2 stale", status(project, "toy"))
+    assert project.simulated(f"results/toy/{CELLS[0]}.csv") == jobs(["scaled"], cells=CELLS[:1])
+    assert "--report-after-run" in project.run("toy", "--report", "report.html", cores=None, succeeds=False)
+    assert not (project.folder / "report.html").exists()
+    assert project.simulated("toy", "--report", "report.html", "--report-after-run") == jobs(
+        ["scaled"], cells=CELLS[1:]
+    )
+    assert list(project.numbers()["loss"]) == [40 * 3**2] * 8 + [40 * 6**2] * 8
+    assert (project.folder / "report.html").exists()
+
+    project.edit("shared.py", "0 * z", "0 * z + 3")
+    assert project.simulated("toy") == jobs(["zero"])
+    assert list(project.numbers().query("method == 'zero'")["loss"]) == [0] * 4 + [40 * 3**2] * 4
+
+    listed = re.findall(r"^results/.*", project.command("prune"), re.MULTILINE)
+    assert len(listed) == 4
+    assert all((project.folder / path).exists() for path in listed)
+    project.command("prune", "--yes")
+    assert not any((project.folder / path).exists() for path in listed)
+    assert re.fullmatch(r"16 +0 +0 +2 done", status(project, "toy"))
+
+
+def test_a_dataset_is_refitted_when_its_content_changes_whatever_its_date(project):
+    table, fitted = project.folder / "table.csv", project.folder / "results/datasets/mine/npmle.csv"
+    config = "datasets: {mine: {path: table.csv, estimate: z, methods: [npmle]}}"
+    (project.folder / "config/config.yaml").write_text(config)
+    for value in (1, 7):
+        table.write_text("z\n" + f"{value - 0.1}\n{value + 0.1}\n" * 10)
+        os.utime(table, (1e9, 1e9))
+        project.run()
+        assert list(pd.read_csv(fitted)["post_mean"]) == pytest.approx([value] * 20, abs=0.01)
+    table.touch()
+    assert "Nothing to be done" in project.run()

@@ -75,14 +75,29 @@ def cluster(tmp_path):
         holder.wait()
 
 
-def test_a_cancelled_job_is_retried_and_the_numbers_equal_a_local_runs(cluster, tmp_path, make_project, undisturbed):
-    project = make_project(tmp_path / "project").configure(["halve", "npmle"])
+def start_on(cluster, project, target, **stand_ins):
+    """Start Snakemake with the Slurm profile, and with shell scripts in place of some of Slurm's commands."""
+    folder = project.folder / "bin"
+    folder.mkdir()
+    for name, script in stand_ins.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    project.environment["PATH"] = f"{folder}{os.pathsep}{project.environment['PATH']}"
     project.prefix = [*cluster, "env", "--chdir", str(project.folder)]
+    hurry = ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=1", "--latency-wait=1"]
+    profile = ["--profile", "profiles/slurm", "--default-resources", "slurm_partition=debug"]
+    return project.start(target, *hurry, *profile, cores=None)
+
+
+def test_without_accounting_purged_jobs_end_and_a_cancelled_one_is_retried(
+    cluster, tmp_path, make_project, undisturbed
+):
+    project = make_project(tmp_path / "project").configure(["halve", "npmle"])
     (project.folder / "fault").write_text("hang")
-    hurry = ["--slurm-init-seconds-before-status-checks", "2", "--seconds-between-status-checks", "1"]
-    snakemake = project.start(
-        "toy", "--profile", "profiles/slurm", *hurry, "--default-resources", "slurm_partition=debug", cores=None
+    forgetful = (
+        f'listed=$({shutil.which("squeue")} "$@") || exit; echo "$listed" | grep -v -e COMPLETED -e CANCELLED; exit 0'
     )
+    snakemake = start_on(cluster, project, "toy", squeue=forgetful)
     wait_for((project.folder / "hanging").exists)
     environment = subprocess.check_output(
         [*cluster, "cat", f"/proc/{(project.folder / 'hanging').read_text()}/environ"]
@@ -96,6 +111,14 @@ def test_a_cancelled_job_is_retried_and_the_numbers_equal_a_local_runs(cluster, 
     assert sorted(jobs.splitlines()) == ["CANCELLED 1500M", *["COMPLETED 1500M"] * 3, "COMPLETED 3000M"], output
 
 
-def test_the_papers_study_is_a_few_submissions(project):
-    output = project.run("table1", "--profile", "profiles/slurm", "--dry-run", cores=None)
-    assert re.search(r"^simulate +48$", output, re.MULTILINE)
+def test_with_accounting_sacct_is_asked(cluster, tmp_path, make_project):
+    project = make_project(tmp_path / "project").configure(["halve"], grid={"n": 40, "nonzero": 4, "signal": 3})
+    accounts = f'case "$*" in *JobIdRaw,State*) {shutil.which("squeue")} -h --states=all --format="%i|%T";; esac'
+    project.finish(start_on(cluster, project, "toy", sacct=accounts, squeue="exit 1"))
+    assert len(project.numbers()) == 4
+
+
+def test_the_papers_study_is_a_few_submissions_that_ask_for_little(project):
+    output = project.run("table1", "admissibility", "--profile", "profiles/slurm", "--dry-run", cores=None)
+    assert re.search(rf"^simulate +{48 + 24}$", output, re.MULTILINE)
+    assert set(re.findall(r"runtime=(\d+)", output)) == {"6"}

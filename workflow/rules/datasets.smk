@@ -1,7 +1,13 @@
+rule datasets:
+    """Every table listed under `datasets`, fitted by each of its methods."""
+    input:
+        targets.datasets(),
+
+
 rule shrink:
     """One of the user's tables, fitted by one method."""
     input:
-        table=lambda wildcards: pipeline.dataset_path(wildcards.dataset),
+        table=lambda wildcards: ancient(str(pipeline.dataset_path(wildcards.dataset))),  # the recipe has its hash
         recipe=f"{RESULTS}/datasets/{{dataset}}/recipe.json",
     output:
         table=f"{RESULTS}/datasets/{{dataset}}/{{method}}.csv",
@@ -19,7 +25,7 @@ rule shrink:
     log:
         f"{RESULTS}/datasets/{{dataset}}/{{method}}.log",
     conda:
-        str(CONDA_ENV)
+        CONDA_ENV
     resources:
         mem_mb=lambda wildcards, input, attempt: attempt * int(2000 + 30 * input.size_mb),
         runtime=lambda wildcards, input, attempt: attempt * int(15 + input.size_mb / 10),

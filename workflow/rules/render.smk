@@ -1,7 +1,12 @@
+localrules:
+    figure,
+    table,
+
+
 rule figure:
     """A figure, as PDF and PNG."""
     input:
-        unpack(lambda wildcards: pipeline.render_inputs(wildcards.figure)),
+        unpack(lambda wildcards: targets.render_inputs(wildcards.figure)),
         script=ROOT / "scripts" / "render.py",
     output:
         f"{FIGURES}/{{figure}}.pdf",
@@ -14,10 +19,10 @@ rule figure:
     log:
         f"{RESULTS}/logs/{{figure}}.log",
     conda:
-        str(CONDA_ENV)
+        CONDA_ENV
     params:
         python=PYTHON,
-        caption=lambda wildcards: pipeline.caption(wildcards.figure),
+        caption=lambda wildcards: targets.caption(wildcards.figure),
     shell:
         "{params.python:q} {input.script:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"
 
@@ -25,7 +30,7 @@ rule figure:
 rule table:
     """A table, as Markdown and LaTeX, and as HTML for the report."""
     input:
-        unpack(lambda wildcards: pipeline.render_inputs(wildcards.table)),
+        unpack(lambda wildcards: targets.render_inputs(wildcards.table)),
         script=ROOT / "scripts" / "render.py",
     output:
         f"{FIGURES}/{{table}}.md",
@@ -39,9 +44,9 @@ rule table:
     log:
         f"{RESULTS}/logs/{{table}}.log",
     conda:
-        str(CONDA_ENV)
+        CONDA_ENV
     params:
         python=PYTHON,
-        caption=lambda wildcards: pipeline.caption(wildcards.table),
+        caption=lambda wildcards: targets.caption(wildcards.table),
     shell:
         "{params.python:q} {input.script:q} {input.recipe:q} {output:q} 2>&1 | tee {log:q}"

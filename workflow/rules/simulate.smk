@@ -5,9 +5,9 @@ rule simulate:
     log:
         f"{RESULTS}/{{study}}/logs/{{cell}}/{{method}}/{{fingerprint}}/{{span}}.log",
     conda:
-        str(CONDA_ENV)
+        CONDA_ENV
     resources:
-        mem_mb=pipeline.memory_mb,
-        runtime=pipeline.minutes,
+        mem_mb=costs.memory_mb,
+        runtime=costs.minutes,
     run:
-        simulate(wildcards, output, log, conda_env)
+        session.simulate(wildcards, output[0], log[0], conda_env)

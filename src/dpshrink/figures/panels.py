@@ -1,6 +1,7 @@
 """What the figures share: panels over a grid's axes, curves with Monte Carlo bands, and one legend."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,18 +9,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpshrink.plots.style import COLUMN, PAGE, plain
+from dpshrink.plots.style import COLUMN, PAGE, looks, plain
+from dpshrink.study.summaries import Results
 
 BAND = 2.0  # standard errors on each side
 
 
-def cell_label(cell: Iterable[tuple[Any, Any]]) -> str:
-    """Name a cell from its (axis, value) pairs. A value that is a word needs no axis before it."""
-    return ", ".join(value if isinstance(value, str) else f"{axis} {value}" for axis, value in cell)
+def styles(results: Results) -> dict[str, dict[str, Any]]:
+    """The style of each method."""
+    by_label = looks(results.labels.values())
+    return {method: by_label[label] for method, label in results.labels.items()}
+
+
+def axis_label(results: Results, name: str) -> str:
+    word = results.word(name)
+    return "$n$" if word == "n" else plain(word)
 
 
 def facets(
-    table: pd.DataFrame, columns: str | None, rows: str | None, height: float = 2.0
+    results: Results, table: pd.DataFrame, columns: str | None, rows: str | None, height: float = 2.2
 ) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     """A figure with a panel for each value of the axes `columns` and `rows`, and each one's part of `table`."""
     across, down = ([None] if axis is None else list(table[axis].unique()) for axis in (columns, rows))
@@ -32,7 +40,7 @@ def facets(
             part = table
             for axis, value in cell:
                 part = part[part[axis] == value]
-            ax.set_title(plain(cell_label(cell)))
+            ax.set_title(plain(results.cell(cell)))
             yield ax, part
 
     return figure, parts()
@@ -44,7 +52,7 @@ def curve(ax: Axes, x: Any, y: Any, error: Any, log: bool = True, **style: Any) 
     y = np.where(y > 0, y, np.nan) if log else y
     lower = np.maximum(y - BAND * error, y / 5) if log else y - BAND * error
     ax.plot(x, y, **style)
-    ax.fill_between(x, lower, y + BAND * error, color=style["color"], alpha=0.18, linewidth=0)
+    ax.fill_between(x, lower, y + BAND * error, color=style["color"], alpha=0.14, linewidth=0)
     if log and np.isfinite(y).any():
         ax.set_yscale("log")
 
@@ -53,7 +61,7 @@ def rate(ax: Axes, n: Any, power: float, through: float, label: str) -> None:
     """The shape of log^power(n) / √n, scaled to start at `through`."""
     grid = np.geomspace(max(min(n), 2), max(*n, 2), 50)
     shape = np.log(grid) ** power / np.sqrt(grid)
-    ax.plot(grid, through * shape / shape[0], color="black", linestyle="--", linewidth=0.8, label=label)
+    ax.plot(grid, through * shape / shape[0], color="black", linewidth=0.6, label=label)
 
 
 def finish(figure: Figure, xlabel: str, ylabel: str | None = None) -> Figure:
@@ -67,8 +75,7 @@ def finish(figure: Figure, xlabel: str, ylabel: str | None = None) -> Figure:
             ax.set_xlabel(xlabel)
         if spec and spec.is_first_col() and ylabel:
             ax.set_ylabel(ylabel)
-    columns = 7 if figure.get_figwidth() > COLUMN else 2
-    figure.legend(
-        entries.values(), entries, loc="outside upper center", ncols=columns, columnspacing=1.0, handletextpad=0.4
-    )
+    most = 4 if figure.get_figwidth() > COLUMN else 2
+    columns = math.ceil(len(entries) / math.ceil(len(entries) / most)) if entries else 1  # rows of even length
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, handlelength=3.2)
     return figure

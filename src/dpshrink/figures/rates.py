@@ -1,18 +1,19 @@
 """How regret and the other distances fall with n."""
 
-import itertools
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpshrink.figures.panels import curve, facets, finish, rate
+from dpshrink.figures.panels import curve, facets, finish, rate, styles
 from dpshrink.figures.text_table import TextTable, with_error
-from dpshrink.plots.style import BLUE, COLUMN, GREEN, ORANGE, PURPLE, look
+from dpshrink.plots.style import COLUMN, looks
 from dpshrink.study.summaries import Results
 
 _SLOPE_FROM = 1000  # smaller n is left out of a slope, if two larger remain
+_FALLING = -0.25  # a flatter slope is not written in the figure
 
 
 def regrets(results: Results) -> pd.DataFrame:
@@ -51,43 +52,49 @@ def slope(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
 def regret(results: Results, summed: bool = False, columns: str = "shape", rows: str = "setting") -> Figure:
     """Regret against n: the paper's, in root mean squared error, or else in summed squared error."""
     measure = "summed" if summed else "root"
-    figure, panels = facets(regrets(results), columns, rows, height=2.2)
+    results = results.along(columns, rows)
+    figure, panels = facets(results, regrets(results), columns, rows, height=2.5)
     for ax, part in panels:
-        line = 0
+        slopes = []
         for method, own in part.groupby("method", sort=False):
-            style = look(results.labels[method])
+            style = styles(results)[method]
             curve(ax, own["n"], own[measure], own[f"{measure}_se"], **style)
-            if not summed and (fitted := slope(own, measure)[0]) < -0.25:
-                text = f"{style['label']}: {fitted:.2f}".replace(": -", ": −")
-                ax.text(0.03, 0.02 + 0.07 * line, text, color=style["color"], fontsize=6.5, transform=ax.transAxes)
-                line += 1
+            slopes.append((style, slope(own, measure)[0]))
         if not summed:
+            _list_slopes(ax, [(style, fitted) for style, fitted in slopes if fitted < _FALLING])
             rate(ax, part["n"], 2.5, 0.15, r"$\propto \log^{5/2}\!n\,/\sqrt{n}$")
         ax.set_xscale("log")
     return finish(figure, "$n$", "regret in summed squared error" if summed else "regret in root mean squared error")
 
 
+def _list_slopes(ax: Axes, slopes: list[tuple[dict[str, Any], float]]) -> None:
+    if not slopes:
+        return
+    lines = [("log-log slope", "black")]
+    lines += [(f"{fitted:.2f}".replace("-", "−") + f"  {style['label']}", style["color"]) for style, fitted in slopes]
+    for height, (text, colour) in enumerate(reversed(lines)):
+        ax.text(0.03, 0.02 + 0.055 * height, text, color=colour, fontsize=6, transform=ax.transAxes)
+
+
 def regret_slopes(results: Results) -> TextTable:
+    results = results.along()
     axes = [axis for axis in results.axes if axis != "n"]
-    rows = [
-        [*map(str, values), *(with_error(*slope(part[part["method"] == method], "root")) for method in results.labels)]
-        for values, part in regrets(results).groupby(axes, sort=False)
-    ]
-    return TextTable([[*axes, *results.labels.values()]], rows, stubs=len(axes))
+    rows = []
+    for values, part in regrets(results).groupby(axes, sort=False):
+        slopes = [with_error(*slope(part[part["method"] == method], "root")) for method in results.labels]
+        rows.append([*map(results.value, axes, values), *slopes])
+    return TextTable([[*map(results.word, axes), *results.labels.values()]], rows, stubs=len(axes))
 
 
 def contraction(results: Results, columns: str = "shape", rows: str = "setting") -> Figure:
     """The Hellinger distance from the true marginal density against n."""
-    figure, panels = facets(results.summary, columns, rows)
+    results = results.along(columns, rows)
+    figure, panels = facets(results, results.summary, columns, rows)
     for ax, part in panels:
         for method, own in part.groupby("method", sort=False):
-            style = look(results.labels[method])
+            style = styles(results)[method]
             if own.get("hellinger_draws", pd.Series()).notna().any():
-                draws: dict[str, Any] = style | {
-                    "label": f"{style['label']}, draws",
-                    "linestyle": ":",
-                    "markerfacecolor": "white",
-                }
+                draws: dict[str, Any] = style | {"label": f"{style['label']}, draws", "linewidth": 0.6, "marker": ""}
                 curve(ax, own["n"], own["hellinger_draws"], own["hellinger_draws_se"], **draws)
                 style["label"] += ", posterior mean"
             curve(ax, own["n"], own["hellinger"], own["hellinger_se"], **style)
@@ -104,14 +111,13 @@ def oracle_gap(results: Results) -> Figure:
     figure = Figure(figsize=(COLUMN, 4.0))
     summed, root = figure.subplots(2, sharex=True)
     others = [axis for axis in results.axes if axis != "n"]
-    styles = itertools.cycle(zip((BLUE, ORANGE, GREEN, PURPLE), "osD^", strict=True))
-    for (values, part), (colour, marker) in zip(results.replicates.groupby(others, sort=False), styles, strict=False):
-        gaps = pd.DataFrame({n: _excess_risk(rows["loss"], rows["distance"], n) for n, rows in part.groupby("n")}).T
-        label = ", ".join(f"{axis} {value}" for axis, value in zip(others, values, strict=True))
-        curve(
-            summed, gaps.index, gaps["summed"], gaps["summed_se"], log=False, color=colour, marker=marker, label=label
-        )
-        curve(root, gaps.index, gaps["root"], gaps["root_se"], color=colour, marker=marker)
+    groups = results.replicates.groupby(others, sort=False)
+    parts = {results.cell(zip(others, values, strict=True)): part for values, part in groups}
+    for label, style in looks(parts).items():
+        by_n = parts[label].groupby("n")
+        gaps = pd.DataFrame({n: _excess_risk(rows["loss"], rows["distance"], n) for n, rows in by_n}).T
+        curve(summed, gaps.index, gaps["summed"], gaps["summed_se"], log=False, **style)
+        curve(root, gaps.index, gaps["root"], gaps["root_se"], **style)
     rate(root, results.summary["n"], 0.0, 0.3, r"$\propto 1/\sqrt{n}$")
     summed.set(ylabel="gap in summed\nsquared error", ylim=(0, None))
     root.set(xscale="log", ylabel="gap in root mean\nsquared error")

@@ -11,7 +11,7 @@ from dpshrink.study.summaries import Results
 
 def render(recipe_path: Path, outputs: list[Path]) -> None:
     recipe = json.loads(recipe_path.read_text(encoding="utf-8"))
-    results = Results.read(recipe_path.parents[1], recipe["axes"], recipe["labels"])
+    results = Results.read(recipe_path.parents[1], **recipe["results"])
     function = load(recipe["call"])
     if outputs[0].suffix == ".md":
         table = function(results, **recipe["options"])

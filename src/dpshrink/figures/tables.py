@@ -3,7 +3,7 @@
 import pandas as pd
 
 from dpshrink.figures.text_table import TextTable, with_error
-from dpshrink.study.summaries import Results
+from dpshrink.study.summaries import Measures, Results
 
 # Tables 1 and 2 of Ignatiadis and Kankanala (2026), at n = 1,000.
 _PAPER_CELLS = [(1000, nonzero, signal) for nonzero in (5, 50, 500) for signal in (3, 4, 5, 7)]
@@ -21,18 +21,29 @@ _PAPER = {
 }
 
 
-def beside_paper(results: Results, measures: dict[str, str]) -> TextTable:
-    """The paper's layout: a column for each cell, and for each of `measures` (column: title) a row for each method."""
-    results.require(*measures)
-    summary, axes = results.summary, results.axes
-    cells = summary[axes].drop_duplicates()
-    shown = results.varying_axes
-    header = [["", axis, *map(str, cells[axis])] for axis in shown]
+def compact(
+    results: Results, measure: str = "loss", titles: dict[str, str] | None = None, digits: int = 0
+) -> TextTable:
+    """The paper's own form: a column for each cell, and a row of rounded means for each of `titles` (method: title)."""
+    results = results.along()
+    results.require(measure)
+    rows = []
+    for method, title in (titles or results.labels).items():
+        means = _in_every_cell(results, method)[measure]
+        rows.append([title, *("" if pd.isna(mean) else f"{mean:.{digits}f}".replace("-", "−") for mean in means)])
+    return TextTable(_cells_as_header(results), rows)
+
+
+def beside_paper(results: Results, measures: Measures) -> TextTable:
+    """The paper's layout with standard errors and its own figures: for each of `measures`, a row for each method."""
+    results = results.along()
+    cells = _cells(results)
+    header = [["", *row] for row in _cells_as_header(results)]
     keys = list(cells.reindex(columns=["n", "nonzero", "signal"]).itertuples(index=False, name=None))
     rows = []
-    for measure, title in measures.items():
+    for measure, title in results.titles(measures).items():
         for method, label in results.labels.items():
-            own = cells.merge(summary[summary["method"] == method], how="left")
+            own = _in_every_cell(results, method)
             if not (own[measure] == 0).all():  # the oracle has no regret to show
                 values, _, errors = zip(*(text.partition(" ") for text in _formatted(own, measure)), strict=True)
                 rows += [[title, label, *values], ["", "", *errors]]  # errors go below, or twelve columns would not fit
@@ -47,36 +58,78 @@ def by_method(
     results: Results, measure: str = "regret", total_of_first: int = 0, titles: dict[str, str] | None = None
 ) -> TextTable:
     """A row for each cell and a column for each method, with a sum under the first cells if asked."""
+    results = results.along()
     results.require(measure)
-    summary, shown = results.summary, results.varying_axes
-    cells = summary[results.axes].drop_duplicates()
+    shown = results.varying_axes
     columns = []
     for method in results.labels:
-        own = cells.merge(summary[summary["method"] == method], how="left")
+        own = _in_every_cell(results, method)
         column, first = _formatted(own, measure), own[:total_of_first]
         if total_of_first:
             total = with_error(first[measure].sum(skipna=False), (first[f"{measure}_se"] ** 2).sum() ** 0.5)
             column.insert(total_of_first, total)
         columns.append(column)
-    stubs = [[str(value) for value in cell] for cell in cells[shown].astype(object).itertuples(index=False)]
+    stubs = _name_rows(results, _cells(results))
     if total_of_first:
         stubs.insert(total_of_first, ["sum of the above", *[""] * (len(shown) - 1)])
     rows = [[*stub, *values] for stub, values in zip(stubs, zip(*columns, strict=True), strict=True)]
-    return TextTable(
-        [[*shown, *((titles or {}).get(name, label) for name, label in results.labels.items())]], rows, stubs=len(shown)
-    )
+    names = [(titles or {}).get(method, label) for method, label in results.labels.items()]
+    return TextTable([[*map(results.word, shown), *names]], rows, stubs=len(shown))
 
 
-def by_measure(results: Results, measures: dict[str, str], stubs: str = "label") -> TextTable:
-    """A row for each cell and method, and a column for each of `measures` (column: title)."""
-    results.require(*measures)
-    summary, shown = results.summary, results.varying_axes
-    names = summary["method"].map(results.labels) if stubs == "label" else summary["method"]
-    columns = [[str(value) for value in summary[axis]] for axis in shown] + [list(names)]
-    columns += [_formatted(summary, measure) for measure in measures]
-    return TextTable(
-        [[*shown, "method", *measures.values()]], [list(row) for row in zip(*columns, strict=True)], len(shown) + 1
-    )
+def by_measure(results: Results, measures: Measures, stubs: str = "label") -> TextTable:
+    """A row for each cell and method, and a column for each of `measures`.
+
+    With `stubs="name"`, methods go by the words for their names, which tells apart those that share a label.
+    """
+    results = results.along()
+    names = results.summary["method"].map(results.labels if stubs == "label" else results.word)
+    return _measures_table(results, results.summary, "method", names, measures)
+
+
+def differences(results: Results, versus: str, measures: Measures | None = None) -> TextTable:
+    """Each method minus the method `versus`, paired on the same data: by default in the loss."""
+    results = results.along()
+    _require_method(results, versus)
+    pairs = results.differences[results.differences["versus"] == versus]
+    names = pairs["method"].map(lambda method: f"{results.labels[method]} − {results.labels[versus]}")
+    return _measures_table(results, pairs, "difference", names, measures or ["loss"])
+
+
+def _measures_table(
+    results: Results, table: pd.DataFrame, title: str, names: pd.Series, measures: Measures
+) -> TextTable:
+    titles, shown = results.titles(measures), results.varying_axes
+    columns = [_formatted(table, measure) for measure in titles]
+    rows = [[*cell, *rest] for cell, *rest in zip(_name_rows(results, table), names, *columns, strict=True)]
+    return TextTable([[*map(results.word, shown), title, *titles.values()]], rows, len(shown) + 1)
+
+
+def _require_method(results: Results, method: str) -> None:
+    if method not in results.labels:
+        raise ValueError(f"the study has no method {method!r}; it has {', '.join(results.labels)}")
+
+
+def _cells(results: Results) -> pd.DataFrame:
+    return results.summary[results.axes].drop_duplicates()
+
+
+def _in_every_cell(results: Results, method: str) -> pd.DataFrame:
+    """A method's summary, with gaps in the cells that it did not run in."""
+    _require_method(results, method)
+    return _cells(results).merge(results.summary[results.summary["method"] == method], how="left")
+
+
+def _cells_as_header(results: Results) -> list[list[str]]:
+    cells = _cells(results)
+    return [
+        [results.word(axis), *(results.value(axis, value) for value in cells[axis])] for axis in results.varying_axes
+    ]
+
+
+def _name_rows(results: Results, table: pd.DataFrame) -> list[list[str]]:
+    shown = results.varying_axes
+    return [list(map(results.value, shown, cell)) for cell in table[shown].astype(object).itertuples(index=False)]
 
 
 def _formatted(rows: pd.DataFrame, measure: str) -> list[str]:

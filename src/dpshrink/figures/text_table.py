@@ -1,29 +1,20 @@
 """A table of plain text, written as Markdown, LaTeX or HTML with nothing in it taken for markup."""
 
 import html
+import itertools
 import math
 import re
 from dataclasses import dataclass
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "α": r"$\alpha$",
-    "μ": r"$\mu$",
-    "−": "$-$",
-    "\n": " ",
-}
+from dpshrink.figures import latex
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """Header rows over body rows. The first `stubs` columns name a row, and the rest hold numbers."""
+    """Header rows over body rows. The first `stubs` columns name a row, and the rest hold numbers.
+
+    In LaTeX, equal neighbours in a header row but the last share one heading.
+    """
 
     header: list[list[str]]
     rows: list[list[str]]
@@ -39,22 +30,21 @@ class TextTable:
         return f"{escape(caption)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
     def latex(self, caption: str) -> str:
-        escapes = str.maketrans(_LATEX)
-
         def lines(rows: list[list[str]]) -> list[str]:
-            return [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in rows]
+            return [" & ".join(map(latex.escape, row)) + r" \\" for row in rows]
 
         columns = "l" * self.stubs + "r" * (len(self.header[0]) - self.stubs)
         parts = [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{caption.translate(escapes)}}}\smallskip",
+            rf"\caption{{{latex.escape(caption)}}}\smallskip",
             r"\setlength{\tabcolsep}{4pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
-            *lines(self.header),
+            *map(self._spanning, self.header[:-1]),
+            *lines(self.header[-1:]),
             r"\midrule",
             *lines(self.rows),
             r"\bottomrule",
@@ -62,6 +52,17 @@ class TextTable:
             r"\end{table}",
         ]
         return "\n".join(parts) + "\n"
+
+    def _spanning(self, row: list[str]) -> str:
+        cells, rules = [latex.escape(cell) for cell in row[: self.stubs]], ""
+        first = self.stubs + 1
+        for text, equal in itertools.groupby(row[self.stubs :]):
+            width = len(list(equal))
+            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{latex.escape(text)}}}")
+            if text:
+                rules += rf"\cmidrule(lr){{{first}-{first + width - 1}}}"
+            first += width
+        return " & ".join(cells) + r" \\ " + rules
 
     def html(self, caption: str) -> str:
         def lines(rows: list[list[str]], tag: str) -> str:

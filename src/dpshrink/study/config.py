@@ -1,15 +1,25 @@
-"""The schema of the config, and its check before any job starts."""
+"""The schema of the config."""
 
 import difflib
 import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
-from dpshrink.study import plugins
+from dpshrink.study.plugins import KEY_COLUMNS
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
 Call = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
@@ -17,10 +27,13 @@ Count = Annotated[int, Field(ge=1, le=10_000_000, strict=True)]
 Value = bool | int | Annotated[float, Field(allow_inf_nan=False)] | Name
 Cell = dict[str, Any]
 
-_RESERVED_AXES = {"method", "replicate", "loss", "regret", "distance", "cpu_seconds", "rng"}
+_RESERVED_AXES = KEY_COLUMNS | {"loss", "regret", "distance", "cpu_seconds", "rng"}
 _RESERVED_STUDIES = {"all", "datasets", "simulate", "summarize", "cell", "replicate", "figure", "table", "shrink"}
-_NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job"}
+_NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job", "units"}
 _PLAIN_WORDS = {"extra_forbidden": "unknown key", "missing": "this key is required"}
+_RUN_SCRIPT = "dpshrink.study.rscript:run_script"
+# These functions only run a script, which must be known to be fingerprinted and checked.
+_PEERS = {f"dpshrink.study.benchmark:{name}": f"scripts/peers/{name}.R" for name in ("mixsqp", "nimble")}
 
 
 class ConfigError(ValueError):
@@ -31,6 +44,16 @@ def _listed(value: Any) -> list:
     return value if isinstance(value, list) else [value]
 
 
+Values = Annotated[list[Value], BeforeValidator(_listed), Field(min_length=1)]
+
+
+def product(axes: dict[str, list]) -> Iterator[Cell]:
+    """Every combination of values. 4.0 is read as 4, so that both give the same."""
+    for values in itertools.product(*axes.values()):
+        whole = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
+        yield dict(zip(axes, whole, strict=True))
+
+
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -38,11 +61,33 @@ class _Strict(BaseModel):
 class Plugin(_Strict):
     call: Call
     options: dict[str, JsonValue] = {}
+    files: Annotated[list[str], BeforeValidator(_listed)] = []
+
+
+class Scenario(Plugin):
+    units: Count | None = None
 
 
 class Method(Plugin):
+    script: str | None = None
+    grid: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w.]*$")], Values] = {}
     label: str | None = None
     requires: Call | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _call_or_script(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        if raw.get("script") and raw.get("call"):
+            raise ValueError("give call or script, and not both")
+        script = raw.get("script") or _PEERS.get(str(raw.get("call")))
+        return raw | {"call": _RUN_SCRIPT, "script": script} if script else raw
+
+    def variants(self) -> Iterator[tuple[Cell, "Method"]]:
+        """Each point of the grid, and the method with those options. Without a grid there is one."""
+        for point in product(dict(sorted(self.grid.items()))):
+            yield point, self.model_copy(update={"options": self.options | point})
 
 
 class Output(Plugin):
@@ -53,7 +98,7 @@ class Block(BaseModel):
     """A product of axes. It may have its own count of replicates and its own methods."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Annotated[list[Value], BeforeValidator(_listed), Field(min_length=1)]]
+    __pydantic_extra__: dict[str, Values]
     replicates: Count | None = None
     methods: list[Name] | None = None
 
@@ -66,10 +111,8 @@ class Block(BaseModel):
         return math.prod(map(len, self.axes.values()))
 
     def cells(self, axes: list[str]) -> Iterator[Cell]:
-        """The cells, with `axes` in that order. 4.0 is read as 4, so that both give the same cell."""
-        for values in itertools.product(*(self.axes[axis] for axis in axes)):
-            whole = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
-            yield dict(zip(axes, whole, strict=True))
+        """The cells, with `axes` in that order."""
+        return product({axis: self.axes[axis] for axis in axes})
 
 
 class Study(_Strict):
@@ -81,14 +124,30 @@ class Study(_Strict):
     metrics: list[Name] = []
     figures: dict[Name, Output] = {}
     tables: dict[Name, Output] = {}
+    words: dict[str, str] = {}
 
 
 class Dataset(_Strict):
+    """A table to fit. Every key after `path` and `methods` is the option of `dpshrink fit` of the same name."""
+
     path: str
+    methods: list[Literal["smooth-dp", "dp", "npmle"]] = ["smooth-dp"]
     estimate: str
     se: str | None = None
     by: str | None = None
-    methods: list[Literal["smooth-dp", "dp", "npmle"]] = ["smooth-dp"]
+
+    def fit_options(self) -> list[str]:
+        """True is a flag, a list repeats its option, and a tuple follows it."""
+        arguments = []
+        for key, value in self.model_dump(exclude={"path", "methods"}, exclude_defaults=True).items():
+            option = f"--{key.replace('_', '-')}"
+            if value is True:
+                arguments.append(option)
+            elif isinstance(value, tuple):
+                arguments += [option, *value]
+            else:
+                arguments += [f"{option}={item}" for item in _listed(value)]
+        return arguments
 
 
 class Config(_Strict):
@@ -97,11 +156,12 @@ class Config(_Strict):
     paper_figures: str = "paper_figures"
     replicates: Count | None = None
     default_studies: list[Name] = []
-    scenarios: dict[Name, Plugin] = {}
+    scenarios: dict[Name, Scenario] = {}
     methods: dict[Name, Method] = {}
     metrics: dict[Name, Plugin] = {}
     studies: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z][\w-]*$")], Study] = {}
     datasets: dict[Name, Dataset] = {}
+    words: dict[str, str] = {}
 
     def blocks_of(self, study: Study) -> list[tuple[Block, list[str], int]]:
         """Each block with the methods and the count of replicates that hold for it."""
@@ -110,8 +170,33 @@ class Config(_Strict):
             for block in study.grid
         ]
 
-    def scenario_of(self, study: Study) -> Plugin:
-        return self.scenarios.get(study.scenario) or Plugin(call=study.scenario)
+    def methods_of(self, study: Study) -> dict[str, Method]:
+        return {name: self.methods[name] for _, names, _ in self.blocks_of(study) for name in names}
+
+    def scenario_of(self, study: Study) -> Scenario:
+        return self.scenarios.get(study.scenario) or Scenario(call=study.scenario)
+
+
+def read_configs(paths: Iterable[Path]) -> dict[str, Any]:
+    """Merge files as Snakemake's --configfile does, for the commands that run without it."""
+    import yaml
+
+    merged: dict[str, Any] = {}
+    for path in paths:
+        try:
+            found = yaml.safe_load(path.read_text(encoding="utf-8")) or {}
+        except yaml.YAMLError as error:
+            raise ConfigError(f"{path}: {error}") from None
+        if not isinstance(found, dict):
+            raise ConfigError(f"{path} must hold keys with values")
+        merged = _merged(merged, found)
+    return merged
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
 
 
 def _normalized(raw: dict[str, Any]) -> dict[str, Any]:
@@ -143,7 +228,10 @@ def parse_config(raw: dict[str, Any]) -> Config:
             place = ".".join(
                 str(part) for part in found["loc"] if part not in ("bool", "int", "float", "constrained-str")
             )
-            problems[place] = _PLAIN_WORDS.get(found["type"]) or f"{found['msg']}, not {found['input']!r:.60}"
+            if found["type"] == "value_error":
+                problems[place] = str(found["ctx"]["error"])
+            else:
+                problems[place] = _PLAIN_WORDS.get(found["type"]) or f"{found['msg']}, not {found['input']!r:.60}"
         raise ConfigError("\n".join(f"{place}: {problem}" for place, problem in problems.items())) from None
     _check_names("default_studies", config.default_studies, config.studies)
     outputs: list[str] = []
@@ -161,32 +249,12 @@ def parse_config(raw: dict[str, Any]) -> Config:
                 raise ConfigError(f"{place}.grid: {clash.pop()!r} cannot name an axis")
             if set(block.axes) != set(study.grid[0].axes):
                 raise ConfigError(f"{place}.grid: every block must have the axes {', '.join(study.grid[0].axes)}")
+        for method, details in config.methods_of(study).items():
+            if clash := set(details.grid) & (_RESERVED_AXES | set(study.grid[0].axes)):
+                raise ConfigError(f"methods.{method}.grid: {clash.pop()!r} is already a column of the study {name}")
         outputs += [*study.figures, *study.tables]
     _check_names("figures and tables", outputs, outputs)
     return config
-
-
-def check_plugins(config: Config) -> None:
-    """Import every function that the config names, and check that it takes its options."""
-    uses: list[tuple[str, Plugin, int, Iterable[str], Cell]] = []
-    uses += [(f"methods.{name}", method, 1, plugins.METHOD_EXTRAS, {}) for name, method in config.methods.items()]
-    uses += [
-        (f"methods.{name}.requires", Plugin(call=m.requires), 0, (), {})
-        for name, m in config.methods.items()
-        if m.requires
-    ]
-    uses += [(f"metrics.{name}", metric, 2, (), {}) for name, metric in config.metrics.items()]
-    for name, study in config.studies.items():
-        uses += [(f"studies.{name}.{key}", output, 1, (), {}) for key, output in (study.figures | study.tables).items()]
-        for block in study.grid:
-            first = next(block.cells(list(block.axes)))
-            varied = [first | {axis: value} for axis, values in block.axes.items() for value in values]
-            uses += [
-                (f"studies.{name}.grid", config.scenario_of(study), 0, ["rng"], cell) for cell in varied or [first]
-            ]
-    for place, plugin, positional, supplied, cell in uses:
-        if problem := plugins.find_problem(plugin.call, positional, supplied, plugin.options | cell):
-            raise ConfigError(f"{place}: {problem}")
 
 
 def _check_names(place: str, names: list[str], known: Iterable[str]) -> None:

@@ -5,33 +5,32 @@ import itertools
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from functools import cache, cached_property
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dpshrink.numerics.sources import digest, fingerprint
-from dpshrink.study import records
-from dpshrink.study.config import Cell, Config, ConfigError, Plugin, Study
-from dpshrink.study.plugins import code_fingerprint, load
+from dpshrink.numerics.sources import digest
+from dpshrink.study.config import Cell, Config, ConfigError, Study
+from dpshrink.study.fingerprints import HARNESS, describe, package_versions
+from dpshrink.study.plugins import load
+from dpshrink.study.reach import reach
 
 MAX_JOBS = 50_000
-_PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "clarabel", "cvxpy")
-
-
-@cache
-def package_versions() -> dict[str, str]:
-    return {name: version(name) for name in _PACKAGES}
 
 
 def cell_name(cell: Cell) -> str:
     return "_".join(value if isinstance(value, str) else f"{axis}{value}" for axis, value in cell.items()) or "only"
 
 
+def variant_name(method: str, point: Cell) -> str:
+    """The name of a method at one point of its grid of options."""
+    return "_".join([method, *(f"{option}{value}" for option, value in point.items())])
+
+
 @dataclass(frozen=True)
 class Task:
-    """The replicates of one method in one cell. `spec` holds everything that their numbers depend on."""
+    """The replicates of one method, at one point of its grid, in one cell. `spec` holds all that they depend on."""
 
     cell: str
     method: str
@@ -55,6 +54,7 @@ class Plan:
     axes: list[str]
     tasks: list[Task]
     summary_code: str
+    options: list[str] = field(default_factory=list)  # those that some method has a grid of
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"
@@ -77,37 +77,40 @@ class Plan:
         return {(task.cell, task.method): task for task in self.tasks}
 
 
+def axes_of(config: Config, study: Study) -> list[str]:
+    """Merging configs can reorder keys, so cells are named in the order of the scenario's parameters."""
+    known = list(inspect.signature(load(config.scenario_of(study).call)).parameters)
+    return [axis for axis in dict.fromkeys([*known, *sorted(study.grid[0].axes)]) if axis in study.grid[0].axes]
+
+
 def make_plan(config: Config, name: str, absent: Iterable[str], environment: str) -> Plan:
     """Expand a study, without the `absent` methods. `environment` names the software that jobs will run in."""
-    study, tasks = config.studies[name], []
-    # Merging configs can reorder keys, so cells are named in the order of the scenario's parameters.
-    known = list(inspect.signature(load(config.scenario_of(study).call)).parameters)
-    axes = [axis for axis in dict.fromkeys([*known, *sorted(study.grid[0].axes)]) if axis in study.grid[0].axes]
+    study = config.studies[name]
+    axes = axes_of(config, study)
+    methods = {key: method for key, method in config.methods_of(study).items() if key not in absent}
+    variants: dict[str, list[dict[str, Any]]] = {
+        key: [{"name": key, "point": point} | describe(variant) for point, variant in method.variants()]
+        for key, method in methods.items()
+    }
     shared = {
         "seed": config.seed,
-        "scenario": {"name": study.scenario} | _describe(config.scenario_of(study)),
-        "metrics": {metric: _describe(config.metrics[metric]) for metric in study.metrics},
-        "harness": fingerprint("dpshrink.study.replicate"),
+        "scenario": {"name": study.scenario} | describe(config.scenario_of(study)),
+        "metrics": {metric: describe(config.metrics[metric]) for metric in study.metrics},
+        "harness": reach(HARNESS).fingerprint,
         "packages": package_versions(),
         "environment": environment,
     }
-    for block, methods, count in config.blocks_of(study):
-        for cell, method in itertools.product(block.cells(axes), methods):
-            if method not in absent:
-                spec = shared | {"cell": cell, "method": {"name": method} | _describe(config.methods[method])}
-                tasks.append(Task(cell_name(cell), method, count, spec))
-    seen = set()
-    for task in tasks:
-        if (task.cell, task.method) in seen:
-            raise ConfigError(f"studies.{name}.grid: the cell {task.cell} appears twice with {task.method}")
-        seen.add((task.cell, task.method))
-    return Plan(name, axes, tasks, fingerprint("dpshrink.study.summaries"))
-
-
-def absent_methods(config: Config) -> dict[str, str]:
-    """The methods whose `requires` gives a reason to leave them out."""
-    reasons = {name: load(method.requires)() for name, method in config.methods.items() if method.requires}
-    return {name: reason for name, reason in reasons.items() if reason}
+    tasks: dict[tuple[str, str], Task] = {}
+    for block, names, count in config.blocks_of(study):
+        for cell, key in itertools.product(block.cells(axes), names):
+            for method in variants.get(key, []):
+                spec = shared | {"cell": cell, "method": method}
+                task = Task(cell_name(cell), variant_name(key, method["point"]), count, spec)
+                if (task.cell, task.method) in tasks:
+                    raise ConfigError(f"studies.{name}.grid: the cell {task.cell} appears twice with {task.method}")
+                tasks[task.cell, task.method] = task
+    options = sorted({option for method in methods.values() for option in method.grid})
+    return Plan(name, axes, list(tasks.values()), reach("dpshrink.study.collect").fingerprint, options)
 
 
 def job_size(study: Study, replicates: int, most_jobs: int | None) -> int:
@@ -119,8 +122,11 @@ def job_size(study: Study, replicates: int, most_jobs: int | None) -> int:
 def check_job_count(config: Config, most_jobs: int | None) -> None:
     for name, study in config.studies.items():
         jobs = sum(
-            block.size * len(methods) * math.ceil(count / job_size(study, count, most_jobs))
+            block.size
+            * math.prod(map(len, config.methods[method].grid.values()))
+            * math.ceil(count / job_size(study, count, most_jobs))
             for block, methods, count in config.blocks_of(study)
+            for method in methods
         )
         if jobs > MAX_JOBS:
             raise ConfigError(
@@ -140,11 +146,3 @@ def cover(wanted: range, finished: Iterable[range], size: int) -> list[range]:
         replicates = [replicate for _, replicate in run]
         spans.append(range(replicates[0], replicates[-1] + 1))
     return sorted(spans, key=lambda span: span.start)
-
-
-def job_path(folder: Path, span: range) -> str:
-    return f"{folder.as_posix()}/{records.span_name(span)}.jsonl"
-
-
-def _describe(plugin: Plugin) -> dict[str, Any]:
-    return {"call": plugin.call, "options": plugin.options, "code": code_fingerprint(plugin.call)}

@@ -6,19 +6,16 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Literal, get_args, get_origin
 
-from dpshrink.numerics.sources import fingerprint, home
-
-METHOD_EXTRAS = ("se", "seed", "means", "prior")  # a method gets those that it names
+INPUTS = ("z", "se")  # the vectors of a Sample that a method may take, in Python or in R
+METHOD_EXTRAS = (*INPUTS[1:], "inputs", "seed", "means", "prior")  # a Python method gets those that it names
+COLUMNS = ("sd", "lower", "upper", "lfsr")  # the vectors that a method may return beside `mean`
+KEY_COLUMNS = {"method", "versus", "replicate", "replicates"}  # no axis or metric may take these names
 
 
 @cache
 def load(call: str) -> Callable[..., Any]:
     module, name = call.split(":")
     return getattr(import_module(module), name)  # type: ignore[no-any-return]
-
-
-def code_fingerprint(call: str) -> str:
-    return fingerprint(home(*call.split(":")))
 
 
 def offered(call: str, extras: dict[str, Any]) -> dict[str, Any]:
@@ -34,7 +31,7 @@ def find_problem(call: str, positional: int, extras: Iterable[str], options: dic
     except Exception as error:  # the user's module may raise anything as it loads
         return f"cannot load {call}: {type(error).__name__}: {error}"
     supplied = offered(call, dict.fromkeys(extras))
-    if clash := {"se", "seed", "rng"} & set(supplied) & set(options):
+    if clash := {*INPUTS, "seed", "rng"} & set(supplied) & set(options):
         return f"{clash.pop()!r} is supplied by the study, and cannot be an option"
     try:
         signature.bind_partial(*[None] * positional, **supplied | options)

@@ -40,14 +40,18 @@ def read_intact(path: Path, identity: Record) -> dict[int, Record]:
     return intact
 
 
-def read_folder(folder: Path, identity: Record) -> dict[range, dict[int, Record]]:
-    """The records of each finished job. A damaged file is renamed, so that its job runs again."""
+def job_files(folder: Path) -> dict[range, Path]:
+    """The files of a task's finished jobs, whole or not."""
+    return {parse_span(path.stem): path for path in sorted(folder.glob("*.jsonl")) if re.fullmatch(SPAN, path.stem)}
+
+
+def read_folder(folder: Path, identity: Record, set_aside: bool = True) -> dict[range, dict[int, Record]]:
+    """The records of each finished job. A damaged file is set aside, so that its job runs again."""
     jobs = {}
-    for path in sorted(folder.glob("*.jsonl")):
-        if re.fullmatch(SPAN, path.stem):
-            span, records = parse_span(path.stem), read_intact(path, identity)
-            if len(records) == len(span) and list(records) == list(span):
-                jobs[span] = records
-            else:
-                path.replace(path.with_suffix(".damaged"))
+    for span, path in job_files(folder).items():
+        records = read_intact(path, identity)
+        if len(records) == len(span) and list(records) == list(span):
+            jobs[span] = records
+        elif set_aside:
+            path.replace(path.with_suffix(".damaged"))
     return jobs

@@ -19,7 +19,7 @@ from dpshrink.families.data import check_data
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
 from dpshrink.priors.mixture import Mixture
-from dpshrink.study.plugins import load, offered
+from dpshrink.study.plugins import COLUMNS, INPUTS, KEY_COLUMNS, load, offered
 
 _warm: set[str] = set()  # the methods that this process has called
 
@@ -79,15 +79,11 @@ def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
         "cpu_seconds": seconds,
         "distance": float(np.sum((fit.mean - sample.oracle.mean) ** 2)),
     }
+    taken = {*KEY_COLUMNS, *task["cell"], *method.get("point", ())}
     for name, metric in task["metrics"].items():
         result = load(metric["call"])(fit, sample, **metric["options"])
         for key, value in (result if isinstance(result, dict) else {} if result is None else {name: result}).items():
-            if (
-                key in values
-                or key in task["cell"]
-                or key in ("method", "replicate", "replicates")
-                or key.endswith("_se")
-            ):
+            if key in values or key in taken or key.endswith("_se"):
                 raise ValueError(f"the metric {name} returned {key!r}, which the tidy tables use themselves")
             values[key] = float(value)
     for key, value in values.items():
@@ -99,15 +95,17 @@ def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
 def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, float]:
     """A call is repeated if it was the method's first, or had to import or compile anything."""
     for _ in range(2):
-        extras = {"se": sample.se.copy(), "seed": seed, "means": sample.means.copy(), "prior": sample.prior}
+        inputs = {name: getattr(sample, name).copy() for name in INPUTS}
+        z = inputs.pop("z")
+        extras = inputs | {"inputs": inputs, "seed": seed, "means": sample.means.copy(), "prior": sample.prior}
         function, options = load(method["call"]), offered(method["call"], extras) | method["options"]
-        z, modules = sample.z.copy(), len(sys.modules)
+        modules = len(sys.modules)
         _seed_globals(seed)
         with event.install_recorder("numba:compiler_lock") as compiled:
             start = time.process_time()
             result = function(z, **options)
             seconds = time.process_time() - start
-        fit = _as_fit(result, method["name"], sample)
+        fit = as_fit(result, method["name"], sample.z, sample.se)
         if "cpu_seconds" in fit.diagnostics:  # it ran in another program, and timed itself
             return fit, float(fit.diagnostics["cpu_seconds"])
         if method["name"] in _warm and not compiled.buffer and len(sys.modules) == modules:
@@ -116,13 +114,28 @@ def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, 
     return fit, seconds
 
 
-def _as_fit(result: Any, name: str, sample: Sample) -> Fit:
-    mean = np.asarray(result.mean if isinstance(result, Fit) else result, dtype=float)
-    if mean.shape != sample.z.shape:
-        raise ValueError(f"the method returned shape {mean.shape}, not {sample.z.shape}")
-    if not np.isfinite(mean).all():
-        raise ValueError(f"the method returned NaN or infinity for {np.sum(~np.isfinite(mean))} of {mean.size} units")
-    return result if isinstance(result, Fit) else Fit(name, check_data(sample.z, sample.se), mean=mean)
+def as_fit(result: Any, name: str, z: Floats, se: Floats) -> Fit:
+    """Check what a method returned: a `Fit`, a vector of estimates, or a dict with `mean` and other columns."""
+    if isinstance(result, Fit):
+        _checked(result.mean, z)
+        return result
+    parts = result if isinstance(result, dict) else {"mean": result}
+    if "mean" not in parts:
+        raise ValueError("the method returned no `mean`")
+    columns = {column: _checked(parts[column], z, f" as {column}") for column in COLUMNS if column in parts}
+    diagnostics: dict[str, Any] = {"columns": columns}
+    if "cpu_seconds" in parts:
+        diagnostics["cpu_seconds"] = parts["cpu_seconds"]
+    return Fit(name, check_data(z, se), mean=_checked(parts["mean"], z), diagnostics=diagnostics)
+
+
+def _checked(column: ArrayLike, z: Floats, role: str = "") -> Floats:
+    values = np.asarray(column, dtype=float)
+    if values.shape != z.shape:
+        raise ValueError(f"the method returned shape {values.shape}{role}, not {z.shape}")
+    if bad := np.sum(~np.isfinite(values)):
+        raise ValueError(f"the method returned NaN or infinity{role} for {bad} of {values.size} units")
+    return values
 
 
 def _seed_globals(seed: int) -> None:

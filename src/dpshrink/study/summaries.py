@@ -1,90 +1,133 @@
-"""Tidy tables from records."""
+"""Means, paired differences and their standard errors, and the form in which figures get them."""
 
-import json
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dpshrink.files import write_text
-from dpshrink.study import records
-from dpshrink.study.plan import Plan
+from dpshrink.study.plan import variant_name
+
+Measures = list[str] | dict[str, str]  # columns, or each with a title
 
 
-@dataclass(frozen=True)
-class Results:
-    """What a figure or table gets: a study's two tidy tables, its grid's axes, and each method's label."""
-
-    replicates: pd.DataFrame
-    summary: pd.DataFrame
-    axes: list[str]
-    labels: dict[str, str]
-
-    @property
-    def varying_axes(self) -> list[str]:
-        return [axis for axis in self.axes if self.summary[axis].nunique() > 1] or self.axes
-
-    def require(self, *names: str | None) -> None:
-        """Check that each name is an axis or a measure."""
-        for name in names:
-            if name is not None and name not in self.summary:
-                known = [column for column in self.summary if not column.endswith("_se")]
-                raise ValueError(f"the study has no {name!r}; it has {', '.join(known)}")
-
-    @classmethod
-    def read(cls, folder: Path, axes: list[str], labels: dict[str, str]) -> "Results":
-        options: dict[str, Any] = {"dtype": {"method": str}, "keep_default_na": False, "na_values": [""]}
-        replicates, summary = (pd.read_csv(folder / f"{name}.csv", **options) for name in ("replicates", "summary"))
-        return cls(replicates, summary, axes, labels)
-
-
-def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | None = None) -> list[records.Record]:
-    """The records of the plan, or of a part of it, each with its cell's `grid`. One that is not there is an error."""
-    wanted = []
-    for task in plan.tasks:
-        if cell not in (None, task.cell):
-            continue
-        jobs = records.read_folder(task.folder(folder), task.identity)
-        found = {index: record for job in jobs.values() for index, record in job.items()}
-        for index in range(task.replicates) if replicate is None else [replicate]:
-            if index not in found:
-                raise ValueError(f"replicate {index} of {task.method} in {task.cell} is missing or damaged; run again")
-            wanted.append(found[index] | {"grid": task.spec["cell"]})
-    return wanted
-
-
-def tidy(found: list[records.Record]) -> pd.DataFrame:
-    return pd.DataFrame(r["grid"] | {"method": r["method"], "replicate": r["replicate"]} | r["values"] for r in found)
-
-
-def summarize(replicates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
-    """The mean of every measure, and its Monte Carlo standard error, for each cell and method."""
-    groups = replicates.drop(columns="replicate").groupby([*axes, "method"], sort=False)
+def summarize(replicates: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The mean of every measure, and its Monte Carlo standard error, for each value of the `keys`."""
+    groups = replicates.drop(columns="replicate").groupby(keys, sort=False)
     count, means = groups.size(), groups.mean(skipna=False)
     errors = groups.std(skipna=False).div(np.sqrt(count), axis=0).add_suffix("_se")
     columns = [name for measure in means for name in (measure, f"{measure}_se")]
     return pd.concat([count.rename("replicates"), means, errors], axis=1)[["replicates", *columns]].reset_index()
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_text(path, table.to_csv(index=False))
+def paired_differences(replicates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """Each `method` minus each other, `versus`, on the replicates that both ran. Shared noise cancels."""
+    data = [*axes, "replicate"]
+    measures = [column for column in replicates if column not in (*data, "method")]
+    parts = []
+    for versus, own in replicates.groupby("method", sort=False):
+        pairs = replicates[replicates["method"] != versus].merge(own, on=data, suffixes=("", " versus"))
+        differences = {measure: pairs[measure] - pairs[f"{measure} versus"] for measure in measures}
+        rows = pairs[[*data, "method"]].assign(versus=versus, **differences)
+        parts.append(summarize(rows, [*axes, "method", "versus"]))
+    return pd.concat(parts, ignore_index=True)
 
 
-def write_study(plan: Plan, folder: Path) -> None:
-    """Write replicates.csv, summary.csv and provenance.json."""
-    found = collect(plan, folder)
-    replicates = tidy(found)
-    write_csv(replicates, folder / "replicates.csv")
-    write_csv(summarize(replicates, plan.axes), folder / "summary.csv")
-    shared = {key: value for key, value in plan.tasks[0].spec.items() if key not in ("cell", "method")}
-    provenance = shared | {
-        "study": plan.name,
-        "record_format": records.FORMAT,
-        "packages": found[0]["packages"],  # as the jobs saw them, which under conda is not as Snakemake does
-        "cpus": sorted({record["cpu"] for record in found}),
-        "methods": {task.method: task.spec["method"] for task in plan.tasks},
-        "tasks": [task.identity | {"grid": task.spec["cell"], "replicates": task.replicates} for task in plan.tasks],
-    }
-    write_text(folder / "provenance.json", json.dumps(provenance, indent=1) + "\n")
+@dataclass(frozen=True)
+class Results:
+    """What a figure or table gets: a study's tidy tables, its grid's axes, and each method's label.
+
+    `options` are the columns that come from the methods' grids, and `words` is the config's key of that name.
+    """
+
+    replicates: pd.DataFrame
+    summary: pd.DataFrame
+    axes: list[str]
+    labels: dict[str, str]
+    options: list[str] = field(default_factory=list)
+    words: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, **fields: Any) -> "Results":
+        options: dict[str, Any] = {"dtype": {"method": str}, "keep_default_na": False, "na_values": [""]}
+        replicates, summary = (pd.read_csv(folder / f"{name}.csv", **options) for name in ("replicates", "summary"))
+        return cls(replicates, summary, **fields)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return paired_differences(self.along().replicates, self.axes)
+
+    @property
+    def varying_axes(self) -> list[str]:
+        return [axis for axis in self.axes if self.summary[axis].nunique() > 1] or self.axes
+
+    def require(self, *names: str | None) -> None:
+        """Check that each name is an axis, an option or a measure."""
+        for name in names:
+            if name is not None and name not in self.summary:
+                known = [column for column in self.summary if not column.endswith("_se")]
+                raise ValueError(f"the study has no {name!r}; it has {', '.join(known)}")
+
+    def word(self, name: str) -> str:
+        """An axis, an option or a measure, in words."""
+        return self.words.get(name, name)
+
+    def titles(self, measures: Measures) -> dict[str, str]:
+        self.require(*measures)
+        return measures if isinstance(measures, dict) else {measure: self.word(measure) for measure in measures}
+
+    def value(self, axis: str, value: Any) -> str:
+        """One value of an axis, in words."""
+        value = _whole(value)
+        text = f"{value:,}" if type(value) is int else str(value)
+        return self.words.get(f"{axis}={value}", self.words.get(text, text))
+
+    def cell(self, pairs: Iterable[tuple[str, Any]]) -> str:
+        """Several (axis, value) pairs, in words. A value that is itself a word needs no axis before it."""
+        parts = []
+        for axis, value in pairs:
+            is_word = (isinstance(value, str) and value[0].isalpha()) or str(value) in self.words
+            if is_word or f"{axis}={_whole(value)}" in self.words:
+                parts.append(self.value(axis, value))
+            else:
+                parts.append(f"{self.word(axis)} = {self.value(axis, value)}")
+        return ", ".join(filter(None, parts))
+
+    def along(self, *shown: str | None) -> "Results":
+        """The results with the options that are `shown` as axes, and each value of the others as a method of its own.
+
+        A method without a shown option is repeated at each of its values.
+        """
+        if not self.options:
+            return self
+        kept = [option for option in self.options if option in shown]
+        folded = [option for option in self.options if option not in shown]
+        labels = {}
+
+        def name_of(method: str, *values: Any) -> str:
+            point = {option: _whole(value) for option, value in zip(folded, values, strict=True) if pd.notna(value)}
+            name = variant_name(method, point)
+            if name not in labels:
+                labels[name] = ", ".join(filter(None, [self.labels[method], self.cell(point.items())]))
+            return name
+
+        def reshape(table: pd.DataFrame) -> pd.DataFrame:
+            names = [name_of(*row) for row in table[["method", *folded]].itertuples(index=False)]
+            table = table.drop(columns=folded).assign(method=names)
+            for option in kept:
+                lacking = table[table[option].isna()].drop(columns=option)
+                repeated = lacking.merge(table[[option]].dropna().drop_duplicates(), how="cross")
+                table = pd.concat([table.dropna(subset=option), repeated], ignore_index=True)
+            return table
+
+        summary, replicates = reshape(self.summary), reshape(self.replicates)
+        return replace(self, replicates=replicates, summary=summary, axes=self.axes + kept, labels=labels, options=[])
+
+
+def _whole(value: Any) -> Any:
+    """A value as the config has it: a column with gaps turns 4 into 4.0."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return int(value) if isinstance(value, float) and value.is_integer() else value

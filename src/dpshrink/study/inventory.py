@@ -1,0 +1,101 @@
+"""What a results folder holds, against what the config wants. Nothing here writes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dpshrink.study import recipes, records
+from dpshrink.study.config import read_configs
+from dpshrink.study.costs import JOB_SECONDS, SCRIPT_SECONDS, Costs
+from dpshrink.study.pipeline import HOST, Pipeline
+from dpshrink.study.plan import Plan, Task, job_size, variant_name
+from dpshrink.study.targets import Targets
+
+
+@dataclass(frozen=True)
+class Status:
+    """Counts of "done", "stale" and "missing", and the seconds that one core needs for the rest."""
+
+    replicates: Counter[str]
+    outputs: Counter[str]
+    seconds: float
+
+
+def open_pipeline(configfiles: list[Path]) -> Pipeline:
+    """The working folder's pipeline, in the environment of its last run."""
+    pipeline = Pipeline(read_configs([Path("config/config.yaml"), *configfiles]), Path.cwd())
+    pipeline.check()
+    tasks = (task for study in pipeline.config.studies for task in _last_tasks(pipeline, study))
+    pipeline.environment = next((task.spec["environment"] for task in tasks), HOST)
+    return pipeline
+
+
+def statuses(pipeline: Pipeline) -> dict[str, Status]:
+    """The status of each study, and of the datasets."""
+    texts, targets, costs = recipes.contents(pipeline), Targets(pipeline), Costs(pipeline)
+    found = {}
+    for study, details in pipeline.config.studies.items():
+        replicates: Counter[str] = Counter()
+        seconds = 0.0
+        for task in pipeline.plan(study).tasks:
+            counts = _count_replicates(task, pipeline.folder(study))
+            each = costs.replicate_seconds(study, task) + JOB_SECONDS / job_size(details, task.replicates, None)
+            seconds += (task.replicates - counts["done"]) * each
+            replicates += counts
+        tidy = targets.tidy(study)
+        is_complete = replicates["done"] == replicates.total()
+        states = [_state(tidy, recipes.plan_file(pipeline, study), texts, is_complete)]
+        for name, paths in targets.drawn(study).items():
+            states.append(_state(paths, recipes.output_recipe(pipeline, name), texts, states[0] == "done", tidy))
+        found[study] = _status(replicates, states, seconds)
+    if fits := targets.datasets():
+        states = [_state([fit], recipes.dataset_recipe(pipeline, Path(fit).parent.name), texts, True) for fit in fits]
+        found["datasets"] = _status(Counter(), states, 0.0)
+    return found
+
+
+def old_folders(pipeline: Pipeline, study: str) -> Iterator[Path]:
+    """The folders of records that neither this config nor the last run uses.
+
+    Those of a method that cannot run here are kept, since nothing says which of them is current.
+    """
+    folder = pipeline.folder(study)
+    in_use = {task.folder(folder) for task in [*pipeline.plan(study).tasks, *_last_tasks(pipeline, study)]}
+    absent = {
+        variant_name(name, point) for name in pipeline.absent for point, _ in pipeline.config.methods[name].variants()
+    }
+    for path in sorted(folder.glob("records/*/*/*/")):
+        if path not in in_use and path.parent.name not in absent and re.fullmatch(r"[0-9a-f]{12}", path.name):
+            yield path
+
+
+def _last_tasks(pipeline: Pipeline, study: str) -> list[Task]:
+    path = recipes.plan_file(pipeline, study)
+    return Plan.read(path).tasks if path.is_file() else []
+
+
+def _count_replicates(task: Task, study_folder: Path) -> Counter[str]:
+    """A replicate is stale if only other code or options have computed it."""
+    folder, wanted = task.folder(study_folder), set(range(task.replicates))
+    done = wanted & set().union(*records.read_folder(folder, task.identity, set_aside=False))
+    for journal in folder.glob("*.journal"):
+        done |= wanted & set(records.read_intact(journal, task.identity))
+    others = [span for other in folder.parent.glob("*/") if other != folder for span in records.job_files(other)]
+    stale = (wanted - done) & set().union(*others)
+    return Counter(done=len(done), stale=len(stale), missing=len(wanted - done - stale))
+
+
+def _state(paths: list[str], recipe: Path, texts: dict[Path, str], is_ready: bool, inputs: Sequence[str] = ()) -> str:
+    """The state of an output's files. `is_ready` says whether what they are made from is done."""
+    if not all(Path(path).exists() for path in paths):
+        return "missing"
+    if not is_ready or not recipes.holds(recipe, texts[recipe]):
+        return "stale"
+    made = min(Path(path).stat().st_mtime for path in paths)
+    return "done" if all(Path(path).stat().st_mtime <= made for path in [str(recipe), *inputs]) else "stale"
+
+
+def _status(replicates: Counter[str], states: list[str], seconds: float) -> Status:
+    return Status(replicates, Counter(states), seconds + SCRIPT_SECONDS * sum(state != "done" for state in states))

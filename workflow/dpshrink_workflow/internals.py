@@ -1,0 +1,123 @@
+"""Every use of the undocumented names of Snakemake and its Slurm plugin. Check these when upgrading either."""
+
+import logging
+import re
+import shutil
+import subprocess
+from collections.abc import AsyncIterator, Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import snakemake.report
+import snakemake_executor_plugin_slurm as slurm
+from snakemake.exceptions import WorkflowError
+from snakemake.logging import logger
+from snakemake.settings.types import DeploymentMethod
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from dpshrink.study.progress import Progress, Work
+
+_EVENTS_OF_EVERY_JOB = (LogEvent.JOB_INFO, LogEvent.JOB_STARTED, LogEvent.JOB_FINISHED, LogEvent.PROGRESS)
+_LINES_OF_EVERY_JOB = re.compile(r"Select jobs to execute|Job rate limit reached|Job \d+ has been submitted")
+
+
+class Settings(NamedTuple):
+    home: Path
+    use_conda: bool
+    most_jobs: int
+    is_main_process: bool
+
+
+def settings(workflow: Any) -> Settings:
+    return Settings(
+        home=Path(workflow.basedir),
+        use_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
+        most_jobs=int(workflow.resource_settings.overwrite_scatter.get("replicates", 0)),
+        is_main_process=workflow.is_main_process,
+    )
+
+
+def show_progress(workflow: Any, work: Callable[[str, Any], Work]) -> None:
+    """On the terminal, put lines by study in place of those on every job, unless a flag says what to print."""
+    flags = workflow.output_settings
+    if flags.dryrun or flags.verbose or flags.printshellcmds or flags.debug_dag or flags.quiet:
+        return
+    progress = Progress({})
+
+    def keep(record: logging.LogRecord) -> bool:
+        nonlocal progress
+        event = getattr(record, "event", None)
+        if event == LogEvent.RUN_INFO:
+            jobs = [job for job in workflow.dag.needrun_jobs() if job.output]
+            progress = Progress({job.jobid: work(job.rule.name, job.wildcards) for job in jobs})
+        if event == LogEvent.JOB_FINISHED and (line := progress.finish(vars(record)["job_id"])):
+            logger.info(line)
+        if record.levelno > logging.INFO:
+            return True
+        return event not in _EVENTS_OF_EVERY_JOB and not _LINES_OF_EVERY_JOB.match(str(record.msg))
+
+    for handler in logger.handlers:
+        if handler.name == "DefaultStreamHandler":  # the log file keeps everything
+            handler.addFilter(keep)
+
+
+def refuse_stale_reports() -> None:
+    """By itself, --report embeds whatever files exist."""
+    make_report = snakemake.report.auto_report
+
+    async def checked(dag: Any, *arguments: Any) -> None:
+        if stale := [job for job in dag.needrun_jobs() if job.output]:
+            raise WorkflowError(
+                f"The report would be out of date: {len(stale)} jobs have yet to run. "
+                "To run them first, add this to the same command: --cores all --report-after-run"
+            )
+        await make_report(dag, *arguments)
+
+    snakemake.report.auto_report = checked
+
+
+def follow_slurm_jobs() -> None:
+    """Make a run end on any cluster.
+
+    The plugin asks `sacct` wherever that is installed, even if it has no accounts to read. And it takes a job that
+    `squeue` has purged to be still running.
+    """
+    is_installed = slurm.is_query_tool_available
+    chosen_command = slurm.Executor.get_status_command
+    check_jobs = slurm.Executor.check_active_jobs
+
+    def is_usable(tool: str) -> bool:
+        return _has_accounting() if tool == "sacct" else is_installed(tool)
+
+    def status_command(executor: Any) -> str:
+        return chosen_command(executor) if _has_accounting() else "squeue"
+
+    async def check_active_jobs(executor: Any, jobs: list[Any]) -> AsyncIterator[Any]:
+        if jobs and status_command(executor) == "squeue":
+            purged = await _purged(executor, jobs)
+            for job in purged:
+                executor.report_job_success(job)  # Snakemake then fails and retries it, if an output is missing
+            jobs = [job for job in jobs if job not in purged]
+        async for job in check_jobs(executor, jobs):
+            yield job
+
+    slurm.is_query_tool_available = is_usable
+    slurm.Executor.get_status_command = status_command
+    slurm.Executor.check_active_jobs = check_active_jobs
+
+
+@cache
+def _has_accounting() -> bool:
+    if not shutil.which("sacct"):
+        return False
+    return subprocess.run(["sacct", "--noheader", "--allocations"], capture_output=True).returncode == 0
+
+
+async def _purged(executor: Any, jobs: list[Any]) -> list[Any]:
+    command = f"{slurm.query_job_status_squeue(executor.run_uuid)} --all"  # in hidden partitions too
+    listed, _ = await slurm.query_job_status(command, executor.logger)
+    if listed is None:  # squeue failed, which says nothing of the jobs
+        return []
+    numbers = {name.partition("_")[0] for name in listed}  # without the index in an array
+    return [job for job in jobs if job.external_jobid.partition("_")[0] not in numbers]

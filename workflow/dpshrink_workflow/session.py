@@ -1,0 +1,88 @@
+"""One call of Snakemake: its set-up, and the steps that the rules hand over."""
+
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+from snakemake.logging import logger
+
+from dpshrink.numerics.sources import digest
+from dpshrink.study import ROOT, pool, recipes
+from dpshrink.study.config import ConfigError
+from dpshrink.study.costs import SCRIPT_SECONDS, Costs
+from dpshrink.study.environment import set_up_jobs
+from dpshrink.study.jobs import JobError, run_job
+from dpshrink.study.pipeline import HOST, Pipeline
+from dpshrink.study.progress import Work
+from dpshrink.study.targets import Targets
+from dpshrink_workflow import internals
+
+
+class Session:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        settings = internals.settings(workflow)
+        self.python = set_up_jobs(settings.home, settings.use_conda)
+        own_file = settings.home / "envs" / "dpshrink.yaml"
+        self.conda_file = own_file if own_file.exists() else ROOT / "envs" / "dpshrink.yaml"
+        environment = digest(self.conda_file.read_text()) if settings.use_conda else HOST
+        try:
+            self.pipeline = Pipeline(config, settings.home, settings.most_jobs, environment)
+            if settings.is_main_process:
+                self._prepare(workflow)
+        except ConfigError as error:
+            sys.exit(f"The config cannot be run.\n{error}")
+        self.targets, self.costs = Targets(self.pipeline), Costs(self.pipeline)
+        self._said: set[str] = set()
+        if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+            signal.signal(signal.SIGINT, _interrupt)
+
+    def study_targets(self, *studies: str) -> list[str]:
+        for study in studies:
+            for message in self.pipeline.left_out(study):
+                if message not in self._said:
+                    self._said.add(message)
+                    logger.warning(message)
+        return [path for study in studies for path in self.targets.study(study)]
+
+    def plan_digest(self, wildcards: Any) -> str:
+        return recipes.plan_digest(self.pipeline, wildcards.study)
+
+    def simulate(self, wildcards: Any, output: str, log: str, conda_env: str | None) -> None:
+        python = str(Path(conda_env, "bin", "python")) if conda_env else sys.executable
+        task = self.pipeline.task(wildcards)
+        try:
+            if task.identity["fingerprint"] != wildcards.fingerprint:
+                raise JobError("the code, config or packages changed after this job was planned; start snakemake again")
+            run_job(self.pipeline.folder(wildcards.study), task, Path(output), Path(log), python)
+        except (JobError, OSError) as error:
+            with suppress(OSError), Path(log).open("a") as file:  # on a cluster, the log is all that is shown
+                print(error, file=file)
+            raise WorkflowError(str(error)) from None
+
+    def _prepare(self, workflow: Any) -> None:
+        self.pipeline.check()
+        recipes.write_all(self.pipeline)
+        for study in self.pipeline.config.studies:
+            for task in self.pipeline.plan(study).tasks:  # damaged records must go before Snakemake sees them
+                self.pipeline.finished(study, task.cell, task.method)
+        internals.show_progress(workflow, self._work)
+        internals.refuse_stale_reports()
+        internals.follow_slurm_jobs()
+
+    def _work(self, rule: str, wildcards: Any) -> Work:
+        """What a job counts as in the progress lines."""
+        if rule == "simulate":
+            return Work(wildcards.study, self.costs.job_seconds(wildcards))
+        if rule in ("summarize", "cell", "replicate"):
+            return Work(wildcards.study, SCRIPT_SECONDS)
+        if rule in ("figure", "table"):
+            return Work(self.pipeline.outputs[wildcards.get(rule)][0], SCRIPT_SECONDS)
+        return Work("datasets" if rule == "shrink" else rule, SCRIPT_SECONDS)
+
+
+def _interrupt(*_: Any) -> None:
+    pool.interrupt()
+    raise KeyboardInterrupt

@@ -1,0 +1,7 @@
+for study in pipeline.config.studies:
+
+    rule:
+        name:
+            study
+        input:
+            lambda _, study=study: session.study_targets(study),
