@@ -1,11 +1,13 @@
 """Workers, what jobs are thought to cost, and the lines that show progress."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from dpshrink.study import pool, records
 from dpshrink.study.costs import Costs
@@ -58,13 +60,15 @@ def test_a_retry_asks_for_the_time_that_its_first_attempt_measured(tmp_path):
 
 def test_a_week_of_progress_is_few_lines_with_the_right_time_left():
     now = 0.0
-    progress = Progress({job: Work("a" if job < 40_000 else "b", 1.0) for job in range(60_480)}, lambda: now)
+    progress = Progress({job: Work("a" if job < 40_000 else "b", 1.0) for job in range(60_480)}, clock=lambda: now)
     lines = []
     for job in range(60_480):
         now += 10
         lines.append(progress.finish(job))
     lines = list(filter(None, lines))
     assert len(lines) < 120
-    assert lines[0] == "[10 s] about 168.0 h left: a 1/40000, b 0/20480"
+    assert lines[0] == "[10 s] about 19.3 h left: a 1/40000, b 0/20480"  # at first, nearly the likely time
+    spent, left = map(float, re.fullmatch(r"\[(\S+) h\] about (\S+) h left: b \d+/20480", lines[-2]).groups())
+    assert spent + left == pytest.approx(168, abs=0.2)
     assert "[111.1 h] a is done" in lines
     assert lines[-1] == "[168.0 h] b is done"

@@ -16,10 +16,11 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from dpshrink.study.pool import CORES
 from dpshrink.study.progress import Progress, Work
 
 _EVENTS_OF_EVERY_JOB = (LogEvent.JOB_INFO, LogEvent.JOB_STARTED, LogEvent.JOB_FINISHED, LogEvent.PROGRESS)
-_LINES_OF_EVERY_JOB = re.compile(r"Select jobs to execute|Job rate limit reached|Job \d+ has been submitted")
+_LINES_OF_EVERY_JOB = re.compile(r"Select jobs|Job rate limit|Job \d+ has been submitted|Activating conda")
 
 
 class Settings(NamedTuple):
@@ -43,6 +44,7 @@ def show_progress(workflow: Any, work: Callable[[str, Any], Work]) -> None:
     flags = workflow.output_settings
     if flags.dryrun or flags.verbose or flags.printshellcmds or flags.debug_dag or flags.quiet:
         return
+    cores = min(workflow.resource_settings.cores or 1, CORES)
     progress = Progress({})
 
     def keep(record: logging.LogRecord) -> bool:
@@ -50,7 +52,7 @@ def show_progress(workflow: Any, work: Callable[[str, Any], Work]) -> None:
         event = getattr(record, "event", None)
         if event == LogEvent.RUN_INFO:
             jobs = [job for job in workflow.dag.needrun_jobs() if job.output]
-            progress = Progress({job.jobid: work(job.rule.name, job.wildcards) for job in jobs})
+            progress = Progress({job.jobid: work(job.rule.name, job.wildcards) for job in jobs}, cores)
         if event == LogEvent.JOB_FINISHED and (line := progress.finish(vars(record)["job_id"])):
             logger.info(line)
         if record.levelno > logging.INFO:

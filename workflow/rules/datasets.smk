@@ -27,8 +27,8 @@ rule shrink:
     conda:
         CONDA_ENV
     resources:
-        mem_mb=lambda wildcards, input, attempt: attempt * int(2000 + 30 * input.size_mb),
-        runtime=lambda wildcards, input, attempt: attempt * int(15 + input.size_mb / 10),
+        mem_mb=costs.dataset_memory_mb,
+        runtime=costs.dataset_minutes,
     params:
         python=PYTHON,
         options=lambda wildcards: pipeline.fit_options(wildcards.dataset),

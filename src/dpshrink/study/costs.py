@@ -35,6 +35,15 @@ class Costs:
     def memory_mb(self, wildcards: Any, attempt: int) -> int:
         return attempt * (1500 + self._units(wildcards.study, self._pipeline.task(wildcards)) // 4000)
 
+    def dataset_minutes(self, wildcards: Any, attempt: int) -> int:
+        return attempt * int(15 + self._dataset_mb(wildcards) / 10)
+
+    def dataset_memory_mb(self, wildcards: Any, attempt: int) -> int:
+        return attempt * int(2000 + 30 * self._dataset_mb(wildcards))
+
+    def _dataset_mb(self, wildcards: Any) -> float:
+        return self._pipeline.dataset_path(wildcards.dataset).stat().st_size / 2**20
+
     def _estimate(self, study: str, cell: str, method: str, attempt: int) -> float:
         """Seconds for a replicate: as in the task's latest records, of any code, or else as for our own estimators.
 

@@ -10,6 +10,8 @@ from dpshrink.study.costs import duration
 # The pause between lines grows with the run, so that even a week takes only about a hundred.
 _SHORTEST_PAUSE = 5.0
 _PAUSE_SHARE = 0.1
+# The likely times count as this many seconds of experience, or compiling at the start would pass for the usual pace.
+_TRUST = 60.0
 
 
 class Work(NamedTuple):
@@ -20,8 +22,8 @@ class Work(NamedTuple):
 
 
 class Progress:
-    def __init__(self, jobs: dict[Hashable, Work], clock: Callable[[], float] = time.monotonic) -> None:
-        self._waiting, self._clock = dict(jobs), clock
+    def __init__(self, jobs: dict[Hashable, Work], cores: int = 1, clock: Callable[[], float] = time.monotonic) -> None:
+        self._waiting, self._cores, self._clock = dict(jobs), cores, clock
         self._totals = Counter(work.study for work in jobs.values())
         self._done: Counter[str] = Counter()
         self._seconds_in_all = sum(work.seconds for work in jobs.values())
@@ -42,7 +44,8 @@ class Progress:
         if elapsed - self._last_line < max(_SHORTEST_PAUSE, _PAUSE_SHARE * elapsed):
             return None
         self._last_line = elapsed
-        left = elapsed * (self._seconds_in_all / self._seconds_done - 1)
+        pace = (self._seconds_done + _TRUST * self._cores) / (elapsed + _TRUST)
+        left = max(self._seconds_in_all - self._seconds_done, 0) / pace
         open_studies = [study for study, total in self._totals.items() if self._done[study] < total]
         counts = ", ".join(f"{study} {self._done[study]}/{self._totals[study]}" for study in open_studies)
         return f"[{duration(elapsed)}] about {duration(left)} left: {counts}"
