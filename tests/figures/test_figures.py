@@ -114,3 +114,10 @@ def test_any_text_compiles(tmp_path):
         ["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout[-2000:]
+
+
+def test_an_option_whose_values_are_words_is_an_axis_too():
+    summary = pd.DataFrame({"n": 5, "method": "m", "alpha": ["1", "mle"], "loss": [5.0, 3.0], "loss_se": 0.1})
+    ax = lines(Results(summary, summary, ["n"], {"m": "M"}, ["alpha"], {"mle": "fitted"}), "alpha", "loss").axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "fitted"]
+    assert ax.lines[0].get_xydata().tolist() == [[0, 5], [1, 3]]

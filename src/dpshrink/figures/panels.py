@@ -77,5 +77,7 @@ def finish(figure: Figure, xlabel: str, ylabel: str | None = None) -> Figure:
             ax.set_ylabel(ylabel)
     most = 4 if figure.get_figwidth() > COLUMN else 2
     columns = math.ceil(len(entries) / math.ceil(len(entries) / most)) if entries else 1  # rows of even length
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns, handlelength=3.2)
+    figure.legend(
+        entries.values(), entries, loc="outside upper center", ncols=columns, handlelength=3.0, columnspacing=1.0
+    )
     return figure

@@ -74,7 +74,7 @@ def looks(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     labels = list(labels)
     taken = {_LOOKS[label][0] for label in labels if label in _LOOKS}
     colours = sorted((BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY, "black"), key=lambda colour: colour in taken)
-    dashes = (_SHORT, _MIXED, _DOTTED, _LONG, _SPARSE)
+    dashes = (_LONG, _MIXED, _SHORT, _DOTTED, _SPARSE)  # the later lie on top, so they are the sparser
     spare = zip(itertools.cycle(colours), itertools.cycle("hd^v<>*"), itertools.cycle(dashes))
     styles = {}
     for label in dict.fromkeys(labels):

@@ -72,11 +72,14 @@ class _Process:
         assert self.guard.stdin
         self.guard.stdin.close()
 
-    def stop(self) -> int:
-        """Give the process a moment to tidy up, kill what is left of its group, and return its exit code."""
+    def dismiss(self) -> None:
         assert self.popen.stdin
         with suppress(BrokenPipeError):
             self.popen.stdin.close()
+
+    def stop(self) -> int:
+        """Give the process a moment to tidy up, kill what is left of its group, and return its exit code."""
+        self.dismiss()
         with suppress(subprocess.TimeoutExpired):
             self.popen.wait(2)
         self.kill()
@@ -134,5 +137,7 @@ def interrupt() -> None:
 
 @atexit.register
 def _stop_all() -> None:
+    for process in _running:  # so that they tidy up side by side
+        process.dismiss()
     for process in list(_running):
         process.stop()

@@ -116,26 +116,22 @@ def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, 
 
 def as_fit(result: Any, name: str, z: Floats, se: Floats) -> Fit:
     """Check what a method returned: a `Fit`, a vector of estimates, or a dict with `mean` and other columns."""
-    if isinstance(result, Fit):
-        _checked(result.mean, z)
-        return result
-    parts = result if isinstance(result, dict) else {"mean": result}
+    parts = result if isinstance(result, dict) else {"mean": result.mean if isinstance(result, Fit) else result}
     if "mean" not in parts:
         raise ValueError("the method returned no `mean`")
-    columns = {column: _checked(parts[column], z, f" as {column}") for column in COLUMNS if column in parts}
+    columns = {column: np.asarray(parts[column], dtype=float) for column in ("mean", *COLUMNS) if column in parts}
+    for column, values in columns.items():
+        if values.shape != z.shape:
+            raise ValueError(f"the method returned shape {values.shape} as {column}, not {z.shape}")
+    mean = columns.pop("mean")
+    if not np.isfinite(mean).all():
+        raise ValueError(f"the method returned NaN or infinity for {np.sum(~np.isfinite(mean))} of {mean.size} units")
+    if isinstance(result, Fit):
+        return result
     diagnostics: dict[str, Any] = {"columns": columns}
     if "cpu_seconds" in parts:
         diagnostics["cpu_seconds"] = parts["cpu_seconds"]
-    return Fit(name, check_data(z, se), mean=_checked(parts["mean"], z), diagnostics=diagnostics)
-
-
-def _checked(column: ArrayLike, z: Floats, role: str = "") -> Floats:
-    values = np.asarray(column, dtype=float)
-    if values.shape != z.shape:
-        raise ValueError(f"the method returned shape {values.shape}{role}, not {z.shape}")
-    if bad := np.sum(~np.isfinite(values)):
-        raise ValueError(f"the method returned NaN or infinity{role} for {bad} of {values.size} units")
-    return values
+    return Fit(name, check_data(z, se), mean=mean, diagnostics=diagnostics)
 
 
 def _seed_globals(seed: int) -> None:

@@ -21,7 +21,8 @@ local({
         pairs <- lapply(seq_len(size), function(i) list(name = receive(), value = receive()))
         values <- lapply(pairs, `[[`, "value")
         labels <- vapply(pairs, `[[`, "", "name")
-        if (any(nzchar(labels))) setNames(values, labels) else simplify2array(values, higher = FALSE)
+        is_vector <- size > 0 && all(lengths(values) == 1) && all(vapply(values, is.atomic, TRUE))
+        if (any(nzchar(labels))) setNames(values, labels) else if (is_vector) unlist(values) else values
       }
     )
   }
