@@ -10,10 +10,11 @@ from reference import TABLE1
 from scipy import stats
 
 from dpshrink import Mixture, bayes_rule
-from dpshrink.study import records
+from dpshrink.study import recipes, records
 from dpshrink.study.checks import check_plugins
 from dpshrink.study.config import ConfigError, Dataset, parse_config
 from dpshrink.study.metrics import hellinger
+from dpshrink.study.pipeline import Pipeline
 from dpshrink.study.plan import check_job_count, cover, make_plan
 from dpshrink.study.replicate import Sample, run_replicate
 from dpshrink.study.summaries import summarize
@@ -108,6 +109,22 @@ def test_a_record_of_format_1_opens(tmp_path):
     (tmp_path / "7.jsonl").write_text(line)
     assert records.read_folder(tmp_path, {"method": "z"})[range(7, 8)][7]["values"] == {"loss": 9.5, "regret": 1.25}
     assert records.read_intact(tmp_path / "7.jsonl", {"method": "npmle"}) == {}
+
+
+@pytest.mark.parametrize(
+    ("plugin", "changes"),
+    [
+        ("scenarios.pair", "admissibility/plan.json"),
+        ("metrics.hellinger", "contraction/plan.json"),
+        ("studies.regret.figures.regret", "regret/recipes/regret.json"),
+    ],
+)
+def test_every_kind_of_plugin_follows_its_files(tmp_path, plugin, changes):
+    texts = []
+    for content in ("1", "22"):
+        (tmp_path / "in a folder.txt").write_text(content)
+        texts.append(recipes.contents(Pipeline(changed(f"{plugin}.files", [str(tmp_path)]), ROOT)))
+    assert [path for path, text in texts[0].items() if text != texts[1][path]] == [Path("results", changes)]
 
 
 def test_the_peers_of_an_old_config_are_the_scripts():
