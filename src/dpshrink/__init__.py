@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from dpshrink.estimators.oracles import equivariant_oracle as equivariant_oracle
     from dpshrink.estimators.oracles import separable_oracle as separable_oracle
     from dpshrink.estimators.smooth_dp import fit_smooth_dp as fit_smooth_dp
+    from dpshrink.families.binomial import Binomial as Binomial
+    from dpshrink.families.poisson import Poisson as Poisson
     from dpshrink.posterior.fit import Fit as Fit
     from dpshrink.priors.concentration import GammaPrior as GammaPrior
     from dpshrink.priors.mixture import Mixture as Mixture
@@ -22,10 +24,12 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `dpshrink --help` does not wait for numba.
 _HOMES = {
+    "Binomial": "families.binomial",
     "ConvergenceWarning": "estimators.assemble",
     "Fit": "posterior.fit",
     "GammaPrior": "priors.concentration",
     "Mixture": "priors.mixture",
+    "Poisson": "families.poisson",
     "bayes_rule": "estimators.oracles",
     "equivariant_oracle": "estimators.oracles",
     "exact_dp": "estimators.exact_dp",

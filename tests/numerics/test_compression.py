@@ -62,7 +62,7 @@ def test_tabulation_meets_its_tolerance_across_a_jump(ratio):
         evaluated.append(z.size)
         return np.array([np.tanh(z / se), 1.0 * (z > 0.3 * se)])
 
-    result = tabulate(function, z, se, cells_for(z, se), lambda se: np.full(se.size, 1e-4))
+    result = tabulate(function, z, se, cells_for(z, se), lambda z, se: 1e-4)
     assert sum(evaluated) < z.size / 3
     errors = np.abs(result - function(z, se))
     assert errors[0].max() < 1e-4

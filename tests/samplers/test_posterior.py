@@ -7,7 +7,7 @@ from scipy import stats
 
 from dpshrink import GammaPrior, Mixture, exact_dp, fit_dp, fit_smooth_dp
 from dpshrink.estimators.exact_dp import subsets, sum_over_partitions
-from dpshrink.estimators.smooth_dp import SMOOTH_ALPHA, smooth_base
+from dpshrink.estimators.smooth_learning import SMOOTH_ALPHA, smooth_base
 from dpshrink.families.compress import compress
 from dpshrink.families.data import check_data
 from dpshrink.families.extent import measure
@@ -116,7 +116,9 @@ def test_atoms_match_long_gibbs_runs_under_the_hyperprior(n, shape, ratio):
 def test_simulation_based_calibration(smooth, monkeypatch):
     """With the truth drawn from the prior, its rank among the posterior draws is uniform."""
     base = base_for([-3, 0, 3], 1.0) if smooth else BaseMeasure(-6.0, 6.0)
-    monkeypatch.setattr("dpshrink.estimators.smooth_dp.smooth_base", lambda *_: base)  # the prior cannot follow z here
+    monkeypatch.setattr(
+        "dpshrink.estimators.smooth_learning.smooth_base", lambda *_: base
+    )  # the prior cannot follow z here
     rng, ranks = np.random.default_rng(0), []
     for seed in range(200):
         alpha = rng.gamma(2, 0.5)

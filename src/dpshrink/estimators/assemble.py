@@ -1,46 +1,54 @@
-"""What the three main estimators share: from a way to learn G, to a `Fit`."""
+"""What the three main estimators share: from the data and a way to learn G, to a `Fit`."""
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
 
-from numpy.typing import ArrayLike
+import numpy as np
 
-from dpshrink.families.compress import Nodes
-from dpshrink.families.data import check_data
-from dpshrink.families.extent import count_outside
+from dpshrink.estimators.dependence import Survey
+from dpshrink.estimators.outcome import Outcome
+from dpshrink.families.data import Data
 from dpshrink.families.family import Family
-from dpshrink.numerics.checks import Support
-from dpshrink.numerics.jit import Floats
+from dpshrink.families.student import Student
+from dpshrink.numerics.checks import check_choice
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.summaries import place
 
 
 class ConvergenceWarning(UserWarning):
     """A fit stopped short of its tolerance."""
 
 
-class Outcome(NamedTuple):
-    """Of learning one prior for all the units of a family."""
+def assemble(
+    method: str, learn: Callable[[Family], Outcome], data: Data, se_dependence: str, may_move: bool, seed: int
+) -> Fit:
+    """`may_move` is false if the caller said where the values lie, which a prior that moves could not honour."""
+    check_choice("se_dependence", se_dependence, ("auto", "off"))
+    if data.covariates and not may_move:
+        raise ValueError("with covariates the prior moves from unit to unit, so leave out `support` and `grid`")
+    if isinstance(data.rows, Student):
+        from dpshrink.estimators.noise import learn_noise
 
-    learned: Learned
-    diagnostics: dict[str, Any]
-    alpha: Floats | None = None
-    mean: Floats | None = None  # of each unit, where the estimator has it at hand
-    sd: Floats | None = None
+        noise = learn_noise(data.rows.take(data.used), np.random.default_rng([seed, 1]))
+        data = Data(data.rows.with_noise(noise), data.covariates)
 
+    survey = Survey(data, follow_precision=may_move and se_dependence == "auto")
+    # Without covariates, the common prior is usually the answer, and the cheapest way to tell.
+    common = None if data.covariates else learn(data.family)
+    trend = survey.find_trend(common and common.learned)
+    if trend is None:
+        learned, diagnostics, alpha, mean, sd = common or learn(data.family)
+    else:
+        learned, diagnostics, alpha, _, _ = learn(place(data, data.family, data.used, trend)[0].family)
+        learned, mean, sd = replace(learned, trend=trend), None, None
 
-def assemble(method: str, learn: Callable[[Family], Outcome], z: ArrayLike, se: ArrayLike) -> Fit:
-    data = check_data(z, se)
-    learned, diagnostics, alpha, mean, sd = learn(data.family)
     if not diagnostics["converged"]:
         warnings.warn(f"{method} did not converge: {diagnostics['warnings'][0]}", ConvergenceWarning, stacklevel=3)
+    if survey.own_formula:
+        diagnostics["own_se"] = survey.own_formula
+        diagnostics["warnings"].append(
+            f"the standard errors seem to be computed from the estimates themselves, as for {survey.own_formula}, so "
+            "the prior does not follow them; if there are counts behind them, fit those with `Poisson` or `Binomial`"
+        )
     return Fit(method, data, learned, mean=mean, sd=sd, diagnostics=diagnostics, alpha=alpha)
-
-
-def with_support(report: dict[str, Any], nodes: Nodes, support: Support) -> dict[str, Any]:
-    """Add the support to a report, and a warning if estimates lie too far outside it to be noise."""
-    count, notes = count_outside(nodes, support), list(report["warnings"])
-    if count:
-        notes.append(f"{count} estimates lie far outside the support [{support[0]:g}, {support[1]:g}]; widen `support`")
-    return report | {"support": support, "outside_support": count, "warnings": notes}

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import Outcome, assemble, with_support
+from dpshrink.estimators.assemble import assemble
+from dpshrink.estimators.outcome import Outcome, with_support
 from dpshrink.families.compress import Nodes, compress
+from dpshrink.families.data import Observations, check_data
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.families.normal import Normal
@@ -31,9 +33,12 @@ _REMOTE, _MOST_REMOTE = 100.0, 100  # units this many spreads from the centre, i
 
 
 def fit_dp(
-    z: ArrayLike,
+    z: Observations,
     se: ArrayLike = 1.0,
     *,
+    df: ArrayLike | None = None,
+    covariates: Any = None,
+    se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | Literal["mle"] | dict[str, float] = PAPER_ALPHA,
     sampler: Literal["auto", "gibbs", "atoms"] = "auto",
@@ -48,7 +53,7 @@ def fit_dp(
 
     Parameters
     ----------
-    z, se : (n,) estimates, and their standard errors or one for all.
+    z, se, df, covariates, se_dependence : the data, as for `fit_smooth_dp`.
     support : the range of the means. By default it follows the data.
     alpha : a prior on α, a fixed value, or "mle" for the value of highest marginal likelihood.
     sampler : "gibbs" is the paper's single chain of `burn_in` + `sweeps` sweeps. "atoms" costs the same at
@@ -73,7 +78,7 @@ def fit_dp(
         check_count("burn_in", burn_in, 0),
         check_count("sweeps", sweeps, 2),
     )
-    return assemble("dp", settings.learn, z, se)
+    return assemble("dp", settings.learn, check_data(z, se, df, covariates), se_dependence, support is None, seed)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.compress import compress
-from dpshrink.families.data import Data, check_data
+from dpshrink.families.data import Data, check_normal_data
 from dpshrink.families.extent import measure
 from dpshrink.numerics.checks import check_support
 from dpshrink.numerics.jit import Floats
@@ -28,7 +28,7 @@ def exact_dp(
 
     `diagnostics` has the `log_marginal` likelihood and `clusters_pmf`, the chances of 1, 2, ... clusters.
     """
-    data = check_data(z, se)
+    data = check_normal_data(z, se)
     n = data.z.size
     if n > MAX_UNITS:
         raise ValueError(f"exact_dp sums over all partitions, so it takes at most {MAX_UNITS} units, not {n}")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.compress import compress
-from dpshrink.families.data import check_data
+from dpshrink.families.data import check_normal_data
 from dpshrink.families.extent import measure
 from dpshrink.posterior.fit import Fit
 from dpshrink.posterior.learned import Learned
@@ -14,7 +14,7 @@ from dpshrink.priors.mixture import Draws, Mixture
 
 def james_stein(z: ArrayLike, se: ArrayLike = 1.0, *, positive_part: bool = False) -> Fit:
     """Shrink towards 0 by the factor 1 − (n − 2) / Σ (z_i / se_i)² (Remark 4.6). Below n = 3 it returns z."""
-    data = check_data(z, se)
+    data = check_normal_data(z, se)
     total = np.sum((data.z / data.se) ** 2)
     factor = 1 - max(data.z.size - 2, 0) / total if total > 0 else 0.0
     return Fit("james-stein", data, mean=data.z * (max(factor, 0.0) if positive_part else factor))
@@ -22,7 +22,7 @@ def james_stein(z: ArrayLike, se: ArrayLike = 1.0, *, positive_part: bool = Fals
 
 def fit_normal(z: ArrayLike, se: ArrayLike = 1.0) -> Fit:
     """The posterior under the normal prior N(m, τ²) of highest marginal likelihood."""
-    data = check_data(z, se)
+    data = check_normal_data(z, se)
     nodes = compress(data.family)
     (x, s), count = nodes.family.stand_in(), nodes.weight
     scales = np.append(0.0, np.geomspace(s.min() / 100, max(np.ptp(x), s.min()), 60))

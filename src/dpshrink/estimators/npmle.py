@@ -7,9 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import Outcome, assemble, with_support
+from dpshrink.estimators.assemble import assemble
 from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
+from dpshrink.estimators.outcome import Outcome, with_support
 from dpshrink.families.compress import Nodes, compress
+from dpshrink.families.data import Observations, check_data
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support, check_choice, check_count, check_positive, check_support, check_vector
@@ -30,9 +32,12 @@ _OWN_UNITS = 1.15  # see `Resolution`: a bootstrap never moves an atom far from 
 
 
 def fit_npmle(
-    z: ArrayLike,
+    z: Observations,
     se: ArrayLike = 1.0,
     *,
+    df: ArrayLike | None = None,
+    covariates: Any = None,
+    se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
     grid: int | ArrayLike | None = None,
     solver: Literal["sqp", "conic"] = "sqp",
@@ -45,7 +50,7 @@ def fit_npmle(
 
     Parameters
     ----------
-    z, se : (n,) estimates, and their standard errors or one for all.
+    z, se, df, covariates, se_dependence : the data, as for `fit_smooth_dp`.
     support : the interval that G is confined to, if any.
     grid : G's possible atoms: their number, equally spaced over the data's range within `support`, or their
         positions. By default atoms may lie anywhere.
@@ -75,7 +80,8 @@ def fit_npmle(
             )
         return Outcome(learned, with_support(report, nodes, bounds))
 
-    return assemble("npmle", learn, z, se)
+    is_free = support is None and np.ndim(grid) == 0  # type: ignore[arg-type]
+    return assemble("npmle", learn, check_data(z, se, df, covariates), se_dependence, is_free, seed)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.compress import compress
-from dpshrink.families.data import Data, check_data
+from dpshrink.families.data import Data, Observations, check_data, check_normal_data
 from dpshrink.families.normal import Normal
 from dpshrink.numerics.checks import check_vector
 from dpshrink.numerics.jit import Floats
@@ -16,16 +16,19 @@ MAX_TWO_VALUED = 50_000
 MAX_ANY_VALUED = 18
 
 
-def bayes_rule(z: ArrayLike, se: ArrayLike = 1.0, *, prior: Mixture) -> Fit:
+def bayes_rule(z: Observations, se: ArrayLike = 1.0, *, prior: Mixture) -> Fit:
     """The posterior under a known `prior`: the best rule when the means are drawn from it (equation 4)."""
     if not isinstance(prior, Mixture):
         raise ValueError(f"prior must be a Mixture, not {prior!r}")
-    return Fit("bayes", check_data(z, se, for_fitting=False), Learned(Draws.of(prior)))
+    data = check_data(z, se, for_fitting=False)
+    if prior.shape != data.rows.shape:
+        raise ValueError(f"these observations need a prior of {data.rows.shape.name} atoms, not {prior.shape.name}")
+    return Fit("bayes", data, Learned(Draws.of(prior)))
 
 
 def separable_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:
     """The best rule t(z_i): the Bayes rule for the empirical distribution of `means` (Theorem 4.8)."""
-    data = check_data(z, se)
+    data = check_normal_data(z, se)
     truth = _check_means(means, data)
     nodes = compress(Normal(truth, data.se.min()), width=0.5)
     return Fit("separable-oracle", data, Learned(Draws.of(Mixture(nodes.family.stand_in()[0], nodes.weight))))
@@ -36,7 +39,7 @@ def equivariant_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -
 
     It is exact for means that take two values, up to 50,000 units, and for any means up to 18 units.
     """
-    data = check_data(z, se)
+    data = check_normal_data(z, se)
     truth = _check_means(means, data)[data.used]
     values, counts = np.unique(truth, return_counts=True)
     if truth.size > (MAX_TWO_VALUED if values.size <= 2 else MAX_ANY_VALUED):

@@ -1,32 +1,26 @@
 """A Dirichlet-process mixture whose atoms have any width, and may be centred on 0. This extends the paper's model."""
 
-import numpy as np
+from functools import partial
+from typing import Any, Literal
+
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import Outcome, assemble, with_support
-from dpshrink.families.compress import compress
-from dpshrink.families.extent import Extent, measure
-from dpshrink.families.family import Family
-from dpshrink.numerics.checks import Support, check_support
+from dpshrink.estimators.assemble import assemble
+from dpshrink.estimators.smooth_learning import POINT_SHARE, SMOOTH_ALPHA, learn_smooth
+from dpshrink.families.data import Observations, check_data
+from dpshrink.numerics.checks import check_support
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
-from dpshrink.priors.base_measure import BaseMeasure
-from dpshrink.priors.concentration import Alpha, GammaPrior, check_alpha
-from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, Effort, check_effort
-from dpshrink.samplers.runs import run_atoms
-
-SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 4)  # mean 3/4, and no mass to speak of near 0
-POINT_SHARE = 1 / 3
-_PINNED_POINTS, _PINNED_WIDE = 0.6, 0.3
-_RARE = 0.05  # the most chance of a τ finer than the typical unit resolves, and of one wider than the bulk
-_BLUR = 1.35  # see `Resolution`
+from dpshrink.priors.concentration import GammaPrior, check_alpha
+from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, check_effort
 
 
 def fit_smooth_dp(
-    z: ArrayLike,
+    z: Observations,
     se: ArrayLike = 1.0,
     *,
+    df: ArrayLike | None = None,
+    covariates: Any = None,
+    se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
     point_share: float = POINT_SHARE,
@@ -38,7 +32,11 @@ def fit_smooth_dp(
 
     Parameters
     ----------
-    z, se : (n,) estimates, and their standard errors or one for all.
+    z, se : (n,) estimates, and their standard errors or one for all. Or `z` is `Poisson` or `Binomial` counts.
+    df : the degrees of freedom of standard errors that were estimated: one number, or one for each.
+    covariates : a DataFrame or an array with a row for each unit. The prior's location and scale follow those that the
+        data support. Text is taken as categories, and a value may be missing.
+    se_dependence : "auto" lets the prior follow the se, exposure or trials too, where the data show that it does.
     support : the range of the centres θ. By default it follows the data.
     alpha : a prior on the concentration, or a fixed value.
     point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`: θ is then uniform.
@@ -48,43 +46,5 @@ def fit_smooth_dp(
     bounds = None if support is None else check_support(support)
     if not 0 <= point_share <= 1:
         raise ValueError(f"point_share must lie between 0 and 1, not {point_share!r}")
-    return assemble("smooth-dp", lambda family: learn(family, effort, bounds, concentration, point_share), z, se)
-
-
-def learn(
-    family: Family,
-    effort: Effort,
-    support: Support | None = None,
-    alpha: Alpha = SMOOTH_ALPHA,
-    point_share: float = POINT_SHARE,
-) -> Outcome:
-    nodes = compress(family)
-    extent = measure(nodes)
-    support = support or extent.support
-    base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)
-    run = run_atoms(nodes, base, alpha, effort)
-    return Outcome(
-        Learned(run.draws, Resolution.of(extent, _BLUR)), with_support(run.report, nodes, support), run.alpha
-    )
-
-
-def smooth_base(family: Family, extent: Extent, support: Support, point_share: float) -> BaseMeasure:
-    """H in the data's own location and scale.
-
-    θ is Cauchy around the bulk, so that a far outlier does not lower the prior chance of atoms in the bulk. For the
-    same reason τ lies mostly between the typical unit's resolution and the bulk's width. Now and then it is as fine as
-    the most precise unit resolves, or as wide as the support.
-    """
-    resolution = Resolution.of(extent)
-    spread = 1.5 * max(extent.spread, extent.typical_se)
-    spread *= 1 + 10 / extent.count  # a few units, if also used to centre H, would be counted twice
-    widest = min(max((support[1] - support[0]) / 4, extent.typical_se), family.largest_scale)
-    usual = min(resolution.typical, widest / 2), min(widest, 2 * spread)
-    edges = np.log([min(resolution.share * extent.least_se, usual[0]), *usual, widest])
-    chances = np.diff(edges) / (edges[2] - edges[1])
-    chances[[0, 2]] = chances[[0, 2]].clip(0, _RARE)
-    scales = 1.0 - point_share, tuple(edges.tolist()), tuple((chances / chances.sum()).tolist())
-    base = BaseMeasure(*support, extent.centre, spread, *scales)
-    if not support[0] < family.null < support[1]:
-        return base
-    return base._replace(null=family.null, pinned_points=_PINNED_POINTS, pinned_wide=_PINNED_WIDE)
+    learn = partial(learn_smooth, effort=effort, support=bounds, alpha=concentration, point_share=point_share)
+    return assemble("smooth-dp", learn, check_data(z, se, df, covariates), se_dependence, support is None, seed)

@@ -38,7 +38,14 @@ def measure(nodes: Nodes) -> Extent:
     upper = np.max(nodes.high + _MARGIN * se + (1 - relevance) * (centre - nodes.high - _MARGIN * se))
     spread = weighted_quantile(np.abs(z - centre), weight, 0.95)
     typical_se = weighted_quantile(se, weight, 0.5)
-    return Extent((float(lower), float(upper)), centre, spread, typical_se, float(se.min()), float(weight.sum()))
+    count = max(float(weight.sum()) * nodes.family.worth(weight), 1.0)
+    return Extent(
+        nodes.family.cover((float(lower), float(upper))),
+        centre,
+        spread,
+        typical_se,
+        float(se.min()),
+        count)
 
 
 def noise_limit(nodes: Nodes) -> float:

@@ -6,10 +6,11 @@ Its `Units` are the same data as kernels read them, with the formulas for one un
 
 import copy
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from dpshrink.numerics.checks import Support
 from dpshrink.numerics.jit import Floats, Ints
 from dpshrink.priors.shapes import NORMAL, Shape
 
@@ -40,6 +41,14 @@ class Units(Protocol):
         """The change in the unit's value for a unit change in θ."""
 
 
+class Placed(NamedTuple):
+    """Units that share the prior G, where the original ones had it moved: their value is shift + factor × these's."""
+
+    family: "Family"
+    shift: Floats | float
+    factor: Floats | float
+
+
 class Family(ABC):
     """Observations of one kind. Each attribute named in `columns` has an entry for each unit."""
 
@@ -47,6 +56,8 @@ class Family(ABC):
     shape: ClassVar[Shape] = NORMAL
     largest_scale: ClassVar[float] = np.inf  # of an atom
     reference = 0.0  # the value that signs compare with
+    reference_error = 0.0  # its standard error on the link scale, if it was estimated
+    precision_name: ClassVar[str] = "se"
     index: Any = None  # that the columns came with, from pandas
 
     @abstractmethod
@@ -78,6 +89,26 @@ class Family(ABC):
     @abstractmethod
     def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
         """With the `blank` units replaced by ones too vague to move a prior of this centre and spread."""
+
+    @abstractmethod
+    def precision(self) -> Floats:
+        """The log of what `precision_name` names, which the prior may follow."""
+
+    @abstractmethod
+    def placed(self, location: Floats, scale: Floats) -> Placed:
+        """For a prior under which each unit's value, on the link scale, is location + scale × ν with ν ~ G."""
+
+    def worth(self, weight: Floats) -> float:
+        """How many of their stand-ins these weighted units are worth each, for telling the spread of the values."""
+        return 1.0
+
+    def cover(self, support: Support) -> Support:
+        """Widen a support that came from the stand-ins, where those misplace a likelihood."""
+        return support
+
+    def closed(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """The ends of intervals, within the limits of the values."""
+        return lower, upper
 
     def kinds(self) -> Ints | None:
         """None if a unit follows from its `stand_in`. Else labels, such that this nearly holds within each."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.family import Family
+from dpshrink.families.family import Family, Placed
 from dpshrink.numerics.cells import unrepeated
 from dpshrink.numerics.checks import check_columns, refuse
 from dpshrink.numerics.jit import Floats, compiled_methods, helper
@@ -48,6 +48,12 @@ class Normal(Family):
 
     def at(self, z: Floats, se: Floats) -> Self:
         return self._with(z=z, se=se)
+
+    def precision(self) -> Floats:
+        return np.log(self.se)
+
+    def placed(self, location: Floats, scale: Floats) -> Placed:
+        return Placed(self._with(z=(self.z - location) / scale, se=self.se / scale), location, scale)
 
     def units(self) -> "NormalUnits":
         return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)

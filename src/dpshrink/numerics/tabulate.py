@@ -11,6 +11,7 @@ from dpshrink.numerics.jit import Floats, Ints, kernel
 from dpshrink.numerics.vectormath import log
 
 Function = Callable[[Floats, Floats], Floats]
+Tolerance = Callable[[Floats, Floats], Floats | float]
 
 _IN_Z, _IN_SE = 8, 5  # points of a patch along each axis
 _PATCHES = ((8.0, 1.2), (4.0, 1.2), (2.0, 0.6), (1.0, 0.6))  # widths and heights to try, as in `group`
@@ -23,10 +24,8 @@ def cells_for(z: Floats, se: Floats, zooms: int = 0) -> Cells:
     return group(z, se, _CELL[0] / _ZOOM**zooms, _CELL[1] / _ZOOM**zooms)
 
 
-def tabulate(
-    function: Function, z: Floats, se: Floats, cells: Cells, tolerance: Callable[[Floats], Floats], zooms: int = 0
-) -> Floats:
-    """Approximate `function(z, se)`, which has one row for each output, to within `tolerance(se)`.
+def tabulate(function: Function, z: Floats, se: Floats, cells: Cells, tolerance: Tolerance, zooms: int = 0) -> Floats:
+    """Approximate `function(z, se)`, which has one row for each output, to within `tolerance(z, se)`.
 
     Neighbouring cells form a patch with one series. If that has not died out, they form smaller patches. Points in
     patches too sparse to pay for a series are evaluated directly.
@@ -46,7 +45,7 @@ def tabulate(
             break
         crowded = np.bincount(label, cells.sizes[pending]) > 2 * _IN_Z * in_se
         coefficients, error = _interpolate(function, box[:, crowded], in_se)
-        smooth = error <= tolerance(box[2, crowded])
+        smooth = error <= tolerance((box[0] + box[1])[crowded] / 2, box[2, crowded])
         done = crowded.copy()
         done[crowded] = smooth
         patch_of[pending] = np.where(done, sum(map(len, series)) + done.cumsum() - 1, -1)[label]

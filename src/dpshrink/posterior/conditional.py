@@ -70,13 +70,17 @@ def condition(
     is_null: bool = False,
     levels: Sequence[float] = (),
     uniform: Floats | None = None,
+    units: Units | None = None,
 ) -> Answers:
-    """Answer the questions that are given. If the `threshold` `is_null`, all that is too near it counts as at it."""
+    """Answer the questions that are given. If the `threshold` `is_null`, all that is too near it counts as at it.
+
+    A caller that asks often may give the family's `units`; they are then answered in one call.
+    """
     size, (z, se) = len(family), family.stand_in()
     rows = 2, 0 if threshold is None else 3, len(levels), 0 if uniform is None else 2
     answers = Answers(*(np.empty((count, size)) for count in rows))
     thresholds = np.broadcast_to(0.0 if threshold is None else threshold, size)
-    step = max(_BLOCK, _WORK_PER_CALL // draws.atoms.size)
+    step = max(_BLOCK, _WORK_PER_CALL // draws.atoms.size if units is None else size)
     order = np.argsort(z) if size > step and draws.atoms.size > _MANY_ATOMS * len(draws) else None
 
     def answer(part: slice) -> None:
@@ -88,14 +92,14 @@ def condition(
         own_se = se[at].copy()
         rho = margin = np.zeros(own_se.size)
         if resolution is not None and is_null:
-            margin = resolution.margin(own_se)
+            margin = np.hypot(resolution.margin(own_se), 2 * family.reference_error) * (resolution.blur > 0)
         elif resolution is not None:
             rho = resolution.by_unit(own_se)
         questions = _Questions(
             *(rho, own_se, thresholds[at].astype(float), margin, _NOTHING if uniform is None else uniform[at]),
             *(np.array(levels, float), np.array([NormalDist().inv_cdf(level) for level in levels], float)),
         )
-        for whole, piece in zip(answers, _run(some.units(), near, resolution, questions, rows), strict=True):
+        for whole, piece in zip(answers, _run(units or some.units(), near, resolution, questions, rows), strict=True):
             whole[:, at] = piece
 
     in_slices(answer, size, step)

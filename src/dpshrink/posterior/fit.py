@@ -1,13 +1,13 @@
 """The result of every estimator."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.data import STATUSES, Data, check_data
-from dpshrink.numerics.cells import unrepeated
+from dpshrink.families.data import STATUSES, Data, Form, Observations
 from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.learned import Learned
@@ -86,9 +86,9 @@ class Fit:
         summaries = self._summaries
         if units is not None:
             at = np.atleast_1d(units) if np.size(units) else np.empty(0, int)
-            summaries = Summaries(Data(self.data.rows.take(at)), summaries.learned)
+            summaries = Summaries(self.data.take(at), summaries.learned)
         lower, upper = summaries.quantiles([(1 - level) / 2, (1 + level) / 2])
-        return np.minimum(lower, upper), upper
+        return summaries.data.rows.closed(np.minimum(lower, upper), upper)
 
     def prob_above(self, threshold: float = 0.0) -> Floats:
         """(n,) the posterior probability that each mean exceeds `threshold`."""
@@ -134,19 +134,18 @@ class Fit:
             result[row] = values
         return result
 
-    def predict(self, z: ArrayLike, se: ArrayLike | None = None) -> "Fit":
+    def predict(
+        self, z: Observations, se: ArrayLike | None = None, *, df: ArrayLike | None = None, covariates: Any = None
+    ) -> "Fit":
         """The posterior of new units, each as if it alone were added to the data (Proposition 3.2).
 
-        `se` may be left out if the fitted units all had the same one.
+        `se` and `df` may be left out if the fitted units all had the same.
         """
         learned = self._summaries.learned
-        if se is None:
-            if np.ptp(unrepeated(self.data.se)) > 0:
-                raise ValueError("the fitted units had different standard errors, so give the se of the new ones")
-            se = self.data.se[0]
+        form = learned.form or Form.of(self.data.family)
         doubt = None if learned.doubt is None else Draws.of(learned.for_uncertainty.pooled())
-        pooled = Learned(Draws.of(self.prior), learned.resolution, doubt)
-        data = check_data(z, se, for_fitting=False)
+        pooled = replace(learned, estimate=Draws.of(self.prior), doubt=doubt, form=form)
+        data = form.check_new(z, se, df, covariates)
         return Fit(self.method, data, pooled, diagnostics=self.diagnostics, alpha=self.alpha)
 
     def columns(self, level: float = 0.95, margin: float | None = None) -> dict[str, Floats]:

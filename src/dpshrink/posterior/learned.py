@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
+from dpshrink.families.data import Form
 from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
+from dpshrink.priors.trend import Trend
 
 
 class Deferred(Protocol):
@@ -19,6 +21,8 @@ class Learned:
     estimate: Draws | Deferred  # the draws of G that give the means
     resolution: Resolution | None = None
     doubt: Draws | Deferred | None = None  # those that give sds, intervals and signs, if they are others
+    trend: Trend | None = None
+    form: Form | None = None  # where the fit no longer has the rows that it was learned from
 
     @cached_property
     def for_means(self) -> Draws:

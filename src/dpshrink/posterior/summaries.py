@@ -6,17 +6,25 @@ from functools import cached_property
 import numpy as np
 
 from dpshrink.families.data import Data
-from dpshrink.families.family import Family
-from dpshrink.numerics.cells import Cells
+from dpshrink.families.family import Family, Placed
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.tabulate import cells_for, tabulate
 from dpshrink.posterior.conditional import condition
 from dpshrink.posterior.learned import Learned
+from dpshrink.posterior.shortcuts import Shortcuts
+from dpshrink.posterior.trend_error import inflated_ends, inflated_tails, inflation
+from dpshrink.priors.features import take
 from dpshrink.priors.mixture import Draws
+from dpshrink.priors.trend import PRECISION, Placement, Trend
 
-_DIRECT_WORK = 500_000  # units × atoms; below this, interpolation costs more than it saves
 _TAIL_ATOMS, _TAIL_DRAWS = 2500, 200  # tails and quantiles use about this many atoms, from no fewer draws
 _TINY = 1e-250
+
+
+def place(data: Data, family: Family, rows: np.ndarray, trend: Trend) -> tuple[Placed, Placement]:
+    """Bring `family`, which holds these `rows` of the data, to the scale on which its units share G."""
+    variables = {name: take(data.covariates[name], rows) for name in trend.names if name in data.covariates}
+    placement = trend.place(variables | {PRECISION: family.precision()}, len(family))
+    return family.placed(placement.location, placement.scale), placement
 
 
 class Summaries:
@@ -24,16 +32,29 @@ class Summaries:
 
     def __init__(self, data: Data, learned: Learned) -> None:
         self.data, self.learned = data, learned
+        self._has_posterior = data.used | data.uninformative
+        family = data.family
+        if data.uninformative.any():
+            draws = learned.for_means
+            centre = draws.pooled().mean
+            spread = np.ptp(draws.atoms) + draws.scales.max() + abs(centre) or 1.0
+            family = data.rows.blanked(data.uninformative, centre, spread).take(self._has_posterior)
+        self.placement, self._placed = None, Placed(family, 0.0, 1.0)
+        if learned.trend is not None:
+            self._placed, self.placement = place(data, family, self._has_posterior, learned.trend)
+        self._shortcuts = Shortcuts(self._placed.family, learned.resolution)
 
     @cached_property
     def mean(self) -> Floats:
-        if self.learned.doubt is None:
-            return self._moments_with_doubt[0]
-        return self._moments(self.learned.for_means)[0]
+        moments = self._moments_with_doubt if self.learned.doubt is None else self._moments(self.learned.for_means)
+        return self._each_row(self._restored(moments[:1]), lambda z: z)[0]
 
-    @property
+    @cached_property
     def sd(self) -> Floats:
-        return self._moments_with_doubt[1]
+        sd = self._moments_with_doubt[1:]
+        if self.placement is not None:
+            sd = sd * self._placed.factor * self._inflation
+        return self._each_row(sd, lambda z: 0 * z)[0]
 
     @cached_property
     def signs(self) -> Floats:
@@ -42,45 +63,54 @@ class Summaries:
 
     def tails(self, threshold: float, is_null: bool = False) -> Floats:
         """The chances of lying below, at and above `threshold`."""
-        draws, resolution = self._fewer, self.learned.resolution
-        if is_null and resolution is not None:
-            draws = resolution.with_hidden_nulls(draws, self._family.null)
+        draws, resolution, trend = self._fewer, self.learned.resolution, self.learned.trend
+        family, shift, factor = self._placed
+        moves = trend is not None and bool(trend.location.features or trend.pivot != family.null)
+        if is_null and resolution is not None and not moves:
+            draws = resolution.with_hidden_nulls(draws, family.null)
 
-        def depths(family: Family) -> Floats:  # nearly straight in z, so that small tails keep their digits
-            chances = condition(family, draws, resolution, threshold, is_null).tails
+        def depths(family: Family, draws: Draws, thresholds: Floats | float) -> Floats:
+            """Nearly straight in z, so that interpolation keeps the digits of small tails."""
+            chances = condition(family, draws, resolution, thresholds, is_null).tails
             return np.sqrt(1 - np.log(chances + _TINY))
 
-        chances = np.exp(1 - self._each_unit(depths, draws, lambda se: np.full(se.size, 3e-3)) ** 2)
+        depth = self._shortcuts.each_unit(depths, draws, lambda z, se: 3e-3, (threshold - shift) / factor)
+        chances = np.exp(1 - depth**2)
         chances[chances < 2 * _TINY] = 0.0
         chances /= chances.sum(axis=0)
+        if moves:
+            chances = inflated_tails(chances, self._inflation)
         return self._each_row(chances, lambda z: np.array([z < threshold, z == threshold, z > threshold]))
 
     def quantiles(self, levels: Sequence[float]) -> Floats:
-        def compute(family: Family) -> Floats:
-            return condition(family, self._fewer, self.learned.resolution, levels=levels).quantiles
+        def compute(family: Family, draws: Draws, _: object) -> Floats:
+            return condition(family, draws, self.learned.resolution, levels=levels).quantiles
 
         accuracy = 1e-6 if self.learned.resolution is None else 0.01
-        return self._each_row(self._each_unit(compute, self._fewer, self._in_se(accuracy)), lambda z: z)
+        ends = self._shortcuts.each_unit(compute, self._fewer, self._in_se(accuracy))
+        return self._each_row(self._restored(self._with_trend_error(ends)), lambda z: z)
 
     def samples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Joint draws: all the rows of one share a draw of G."""
-        draws, family = self.learned.for_uncertainty, self._family
+        draws, family = self.learned.for_uncertainty, self._placed.family
+        units = family.units()
         for index in rng.integers(len(draws), size=count):
-            one = Draws.of(draws[index])
-            picked = condition(family, one, self.learned.resolution, uniform=rng.random(len(family))).picked
-            yield self._each_row(draws.shape.draw(rng, *picked)[None], lambda z: z)[0]
+            one, uniform = Draws.of(draws[index]), rng.random(len(family))
+            picked = condition(family, one, self.learned.resolution, uniform=uniform, units=units).picked
+            values = self._with_trend_error(draws.shape.draw(rng, *picked)[None])
+            yield self._each_row(self._restored(values), lambda z: z)[0]
 
     @cached_property
     def _moments_with_doubt(self) -> Floats:
         return self._moments(self.learned.for_uncertainty)
 
     def _moments(self, draws: Draws) -> Floats:
-        def compute(family: Family) -> Floats:
+        def compute(family: Family, draws: Draws, _: object) -> Floats:
             return condition(family, draws, self.learned.resolution).moments
 
         # Interpolation adds at most 0.01 to the summed squared error, and nothing visible to a single prior.
-        accuracy = min(1e-3, 0.1 / np.sqrt(len(self.data))) if len(draws) > 1 else 1e-6
-        return self._each_row(self._each_unit(compute, draws, self._in_se(accuracy)), lambda z: np.array([z, 0 * z]))
+        accuracy = min(1e-3, 0.1 / np.sqrt(len(self.data) or 1)) if len(draws) > 1 else 1e-6
+        return self._shortcuts.each_unit(compute, draws, self._in_se(accuracy))
 
     @cached_property
     def _fewer(self) -> Draws:
@@ -88,38 +118,30 @@ class Summaries:
         return draws.thinned(max(_TAIL_DRAWS, len(draws) * _TAIL_ATOMS // draws.atoms.size))
 
     @cached_property
-    def _family(self) -> Family:
-        """The rows that have a posterior to work out."""
-        data = self.data
-        if not data.uninformative.any():
-            return data.family
-        draws = self.learned.for_means
-        centre = draws.pooled().mean
-        spread = np.ptp(draws.atoms) + draws.scales.max() + abs(centre) or 1.0
-        return data.rows.blanked(data.uninformative, centre, spread).take(data.used | data.uninformative)
+    def _inflation(self) -> Floats:
+        assert self.placement is not None and self.learned.trend is not None
+        return inflation(self._placed.family, *self._moments_with_doubt, self.placement, self.learned.trend.pivot)
 
-    @cached_property
-    def _cells(self) -> Cells:
-        return cells_for(*self._family.stand_in())
+    def _with_trend_error(self, values: Floats) -> Floats:
+        if self.placement is None:
+            return values
+        return inflated_ends(self._placed.family.shape, self._moments_with_doubt[0], values, self._inflation)
 
-    def _in_se(self, accuracy: float) -> Callable[[Floats], Floats]:
-        resolution = self.learned.resolution
-        limit = self.learned.for_means.pooled().sd if resolution is None else resolution.typical_se
-        return lambda se: accuracy * np.minimum(se, limit)
+    def _restored(self, values: Floats) -> Floats:
+        return values if self.placement is None else self._placed.shift + self._placed.factor * values
 
-    def _each_unit(
-        self, compute: Callable[[Family], Floats], draws: Draws, tolerance: Callable[[Floats], Floats]
-    ) -> Floats:
-        family = self._family
-        if draws.atoms.size * len(family) <= _DIRECT_WORK:
-            return compute(family)
-        return tabulate(lambda z, se: compute(family.at(z, se)), *family.stand_in(), self._cells, tolerance)
+    def _in_se(self, accuracy: float) -> Callable[[Floats, Floats], Floats]:
+        resolution, shape = self.learned.resolution, self._placed.family.shape
+        limit = np.ptp(self.learned.for_means.atoms) + self.learned.for_means.scales.max()
+        limit = limit if resolution is None else resolution.typical_se
+        return lambda z, se: accuracy * np.minimum(se, limit) * shape.slope(shape.unlink(z))
 
     def _each_row(self, by_unit: Floats, of_exact: Callable[[Floats], Floats]) -> Floats:
         data = self.data
         if by_unit.shape[1] == len(data):
             return by_unit
         result = np.full((len(by_unit), len(data)), np.nan)
-        result[:, data.used | data.uninformative] = by_unit
-        result[:, data.exact] = of_exact(data.rows.estimates()[0][data.exact])
+        result[:, self._has_posterior] = by_unit
+        if data.exact.any():
+            result[:, data.exact] = of_exact(data.rows.estimates()[0][data.exact])
         return result

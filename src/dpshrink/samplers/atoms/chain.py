@@ -19,6 +19,7 @@ from dpshrink.samplers.convergence import Batch
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
+_CLEAR_CLUMP = 10.0  # a log likelihood ratio
 _STAGE_SWEEPS = 32  # at each power of the likelihood
 
 
@@ -38,10 +39,7 @@ class AtomTarget:
         nearest = z.clip(base.lower, base.upper)
         if (nearest != z).any():
             lift[:] = np.where(nearest == z, 0.0, -evaluate(self.units, nearest)[0])
-        # Bins about one se wide around the nodes. Most of the mass is shared equally, and the rest follows H.
-        points = lattice(nearest, np.sqrt(2) * se, 1, nearest[0]).clip(base.lower, base.upper)
-        edges = np.unique(np.append(points, [base.lower, base.upper]))
-        edge_cdf = 0.2 * base.location_cdf(edges) + 0.8 * np.arange(edges.size) / (edges.size - 1)
+        edges, edge_cdf = _birth_histogram(nearest, se, multiplicity, base)
         prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
         self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf)
 
@@ -66,7 +64,8 @@ class AtomChain:
         state.atom[:size] = starts
         if base.wide_share > 0:
             state.scale[:size] = 0.99 * np.exp(base.log_scale_edges[-1])
-        self.importance = model.multiplicity / model.se**2
+        self._origin = target.shape.unlink(model.z)
+        self.importance = model.multiplicity / (model.se * target.shape.slope(self._origin)) ** 2
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(8192 / model.z.size)), 32, 128))
         if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
             self.first_batch = 128 if base.wide_share else 4096
@@ -89,7 +88,8 @@ class AtomChain:
                 raise KeyboardInterrupt
             self._make_room()
             capacity = self._state.weight.size
-            record = Record(np.empty((3, min(draws, 256) * capacity)), np.zeros(draws + 1, int), sums, np.empty(nodes))
+            room = np.empty((3, min(draws, 256) * capacity)), np.zeros(draws + 1, int)
+            record = Record(*room, sums, self._origin, np.empty(nodes))
             chain = target.units, target.model(capacity, power), self._state, self._rng, target.order
             done, count, cost = run_sweeps(*chain, done, sweeps, sweeps // draws, not self.is_full, record)
             atoms, weights, scales = record.atoms[:, : record.starts[count]].copy()
@@ -107,6 +107,28 @@ class AtomChain:
             new.tally[:] = old.tally
             for name in ("weight", "atom", "scale"):
                 getattr(new, name)[:size] = getattr(old, name)[:size]
+
+
+def _birth_histogram(z: Floats, se: Floats, multiplicity: Floats, base: BaseMeasure) -> tuple[Floats, Floats]:
+    """Bins about one se wide around the nodes, and their cumulative chances.
+
+    Part of the chance follows H, and part is shared equally. The rest goes to clumps of units, by their Poisson
+    likelihood ratio against their surroundings: among thousands of bins, births would hardly ever find them.
+    """
+    points = lattice(z, np.sqrt(2) * se, 1, z[0]).clip(base.lower, base.upper)
+    edges = np.unique(np.append(points, [base.lower, base.upper]))
+    totals, bins = np.append(0, np.histogram(z, edges, weights=multiplicity)[0].cumsum()), np.arange(edges.size - 1)
+
+    def around(reach: int) -> tuple[Floats, Floats]:
+        first, last = (bins - reach).clip(0), (bins + reach + 1).clip(0, bins.size)
+        return totals[last] - totals[first], edges[last] - edges[first]
+
+    (count, width), (wider_count, wider_width) = around(2), around(50)
+    expected = wider_count * width / wider_width + 1e-9
+    count = np.maximum(count, expected)
+    clumps = np.exp(np.minimum(count * np.log(count / expected) - count + expected, _CLEAR_CLUMP))
+    chances = 0.2 * np.diff(base.location_cdf(edges)) + 0.4 / bins.size + 0.4 * clumps / clumps.sum()
+    return edges, np.append(0, chances.cumsum())
 
 
 def empty_state(capacity: int, nodes: int) -> State:

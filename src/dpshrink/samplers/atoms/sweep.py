@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
-from dpshrink.families.normal import normal_posterior
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
 from dpshrink.numerics.vectormath import log
 from dpshrink.priors.base_measure import BaseMeasure
@@ -45,7 +44,8 @@ class Record(NamedTuple):
 
     atoms: Floats  # rows: θ, w and τ
     starts: Ints
-    sums: Floats  # rows: the sum over those draws of δ_G(z) − z at each node, and of its square
+    sums: Floats  # rows: the sum over those draws of δ_G − origin at each node, and of its square
+    origin: Floats  # near each δ_G, so that the sums cancel no digits
     rule: Floats  # scratch space
 
 
@@ -102,8 +102,8 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
 
 
 @helper
-def _keep(model: Model, state: State, record: Record, draw: int) -> None:
-    """Record G, and its Bayes rule at the nodes' stand-ins, by which convergence is judged."""
+def _keep(units: Units, model: Model, state: State, record: Record, draw: int) -> None:
+    """Record G, and its Bayes rule at the nodes, by which convergence is judged. One part stands for all."""
     begin(state)
     tally, rule, first = state.tally[0], record.rule, record.starts[draw]
     record.starts[draw + 1] = first + tally.atoms
@@ -115,7 +115,7 @@ def _keep(model: Model, state: State, record: Record, draw: int) -> None:
         record.atoms[1, first + k] = weight / tally.total
         record.atoms[2, first + k] = scale
         for m in range(rule.size):
-            rule[m] += weight * column[m] * normal_posterior(0.0, model.se[m], atom - model.z[m], scale)[0]
+            rule[m] += weight * column[m] * (units.posterior(units.parts() // 2, m, atom, scale)[0] - record.origin[m])
     for m in range(rule.size):
         shift = rule[m] / state.density[m]
         record.sums[0, m] += shift
@@ -149,7 +149,7 @@ def run_sweeps(
         )
         done += 1
         if done % thin == 0:
-            _keep(model, state, record, kept)
+            _keep(units, model, state, record, kept)
             kept += 1
         if may_grow and tally.atoms + 2 * SPARE > capacity:
             break

@@ -1,0 +1,166 @@
+"""Fit a `Trend`, under a working prior of three atoms that stands in for G."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dpshrink.estimators.selection import Block, choose_variances, given
+from dpshrink.families.evaluate import evaluate
+from dpshrink.families.extent import Extent
+from dpshrink.families.family import Family, Units
+from dpshrink.numerics.jit import Floats
+from dpshrink.priors.features import Feature, Variable
+from dpshrink.priors.trend import LARGEST_LOG_SCALE, Regression, Trend
+
+_ATOMS = 3
+_OWN = 3 * _ATOMS  # the working prior's parameters: locations in spreads, log scales and log weights
+_OWN_START = np.array([-0.5, 0.0, 0.5, -1.2, -1.6, -0.7, 0.0, 0.0, 0.0])
+_OWN_PRECISION = np.repeat([0.1, 0.3, 0.5], _ATOMS)
+_ROUNDS, _STEPS = 8, 12  # of choosing blocks, and of climbing in between
+_SETTLED = 0.05  # in log-likelihood
+_PRICE = 1.0  # of a block, beside the log of their number
+
+
+class Scores(NamedTuple):
+    """Of each unit: its log-likelihood, and the derivatives of that by m, by log s and by each atom's parameters."""
+
+    log_likelihood: Floats
+    by_location: Floats
+    by_log_scale: Floats
+    by_atoms: Floats
+
+
+def scores(units: Units, prior: Floats, pivot: float, shift: Floats, scale: Floats) -> Scores:
+    """Under a `prior` with rows of θ, τ and w, which each unit has moved by its `shift` and `scale`."""
+    atoms, scales, weights = prior[:, :, None]
+    offsets = scale * (atoms - pivot)
+    logs, by_atom, by_scale = evaluate(units, pivot + shift + offsets, scale * scales)
+    peak = logs.max(axis=0)
+    chance = weights * np.exp((logs - peak).clip(-100))
+    total = chance.sum(axis=0)
+    chance /= total
+    by_atom *= chance
+    by_scale *= chance
+    by_atoms = np.vstack([by_atom * scale, by_scale, chance - weights])
+    return Scores(peak + np.log(total), by_atom.sum(axis=0), (by_atom * offsets + by_scale).sum(axis=0), by_atoms)
+
+
+def pivot_of(family: Family, extent: Extent) -> float:
+    """Scaling about the null keeps nulls null. Far from the data, it would move them all instead."""
+    return family.null if abs(extent.centre - family.null) < extent.spread else extent.centre
+
+
+def blocks_of(features: list[Feature]) -> list[Block]:
+    """The features' blocks for m and then for log s. All the lines of m are a block too, for many weak effects."""
+    names = np.array([feature.name for feature in features for _ in feature.blocks])
+    kinds = np.array([kind for feature in features for kind in feature.blocks])
+    own = [
+        (name, np.flatnonzero((names == name) & (kinds == kind)))
+        for name, kind in dict.fromkeys(zip(names, kinds, strict=True))
+    ]
+    price = _PRICE + np.log(2 * len(own))
+    blocks = [Block(columns + side * names.size, f"{side} {name}", price) for side in (0, 1) for name, columns in own]
+    if np.sum(kinds == "line") > 2:
+        blocks.append(Block(np.flatnonzero(kinds == "line"), "all lines", price))
+    return blocks
+
+
+class WorkingModel:
+    """The parameters are the working prior's, then the coefficients of m in spreads, then those of log s."""
+
+    def __init__(self, family: Family, extent: Extent, variables: Mapping[str, Variable]) -> None:
+        self.features = [Feature.of(name, values) for name, values in variables.items()]
+        self.design = np.hstack([feature.columns(variables[feature.name]) for feature in self.features]).T.copy()
+        self.units, self.pivot, self.centre = family.units(), pivot_of(family, extent), extent.centre
+        self.spread = max(extent.spread / 2, extent.typical_se)
+        self.values = np.append(_OWN_START, np.zeros(2 * len(self.design)))
+        self.precision = np.append(_OWN_PRECISION, np.full(2 * len(self.design), np.inf))
+        self._start = self.values.copy()
+
+    def fit(self) -> Trend | None:
+        """Climb and choose blocks in turn. Return None if no block enters."""
+        if not self.design.size:
+            return None
+        blocks, every = blocks_of(self.features), np.arange(self.values.size)
+        for _ in range(_ROUNDS):
+            self.climb()
+            gradient, information = self._derivatives(self._scores(self.values), every)
+            pull = gradient + information @ self.values
+            pull[:_OWN] += _OWN_PRECISION * _OWN_START
+            information, pull = given(information, pull, every[:_OWN], _OWN_PRECISION)
+            variances, before = (
+                choose_variances(information[_OWN:, _OWN:], pull[_OWN:], blocks),
+                self.precision[_OWN:].copy(),
+            )
+            with np.errstate(divide="ignore"):
+                self.precision[_OWN:] = 1 / variances
+            self.values[np.isinf(self.precision)] = 0.0
+            if np.allclose(self.precision[_OWN:], before, rtol=0.9, atol=0):
+                break
+        return self._trend() if variances.any() else None
+
+    def climb(self) -> float:
+        """Maximise the log posterior by scoring, with the outer products of the scores for the information."""
+        free = np.flatnonzero(np.isfinite(self.precision))
+        precision, start = self.precision[free], self._start[free]
+
+        def height(values: Floats, found: Scores) -> float:
+            return float(found.log_likelihood.sum() - precision @ (values[free] - start) ** 2 / 2)
+
+        current = self._scores(self.values)
+        for _ in range(_STEPS):
+            gradient, information = self._derivatives(current, free)
+            step = np.linalg.solve(_regular(information, precision), gradient - precision * (self.values[free] - start))
+            step /= max(1.0, np.abs(step).max())
+            before, gain = height(self.values, current), 0.0
+            for length in (1.0, 0.3, 0.1, 0.01):
+                values = self.values.copy()
+                values[free] += length * step
+                found = self._scores(values)
+                if (gain := height(values, found) - before) > 0:
+                    self.values, current = values, found
+                    break
+            if gain < _SETTLED:
+                break
+        return height(self.values, current)
+
+    def _scores(self, values: Floats) -> Scores:
+        locations, log_scales, log_weights = values[:_OWN].reshape(3, _ATOMS)
+        weights = np.exp(log_weights) / np.exp(log_weights).sum()
+        prior = np.array([self.centre + self.spread * locations, self.spread * np.exp(log_scales), weights])
+        coefficients = values[_OWN:].reshape(2, -1)
+        used = coefficients.any(axis=0)
+        shift, log_scale = coefficients[:, used] @ self.design[used]
+        scale = np.exp(log_scale.clip(-LARGEST_LOG_SCALE, LARGEST_LOG_SCALE))
+        return scores(self.units, prior, self.pivot, self.spread * shift, scale)
+
+    def _derivatives(self, found: Scores, free: np.ndarray) -> tuple[Floats, Floats]:
+        """The gradient and the information in the `free` parameters, which include the working prior's."""
+        side, column = np.divmod(free[_OWN:] - _OWN, len(self.design))
+        by_side = np.array([self.spread * found.by_location, found.by_log_scale])
+        rows = np.vstack(
+            [self.spread * found.by_atoms[:_ATOMS], found.by_atoms[_ATOMS:], by_side[side] * self.design[column]]
+        )
+        return rows.sum(axis=1), rows @ rows.T
+
+    def _trend(self) -> Trend:
+        self.climb()
+        free = np.flatnonzero(np.isfinite(self.precision))
+        information = self._derivatives(self._scores(self.values), free)[1]
+        covariance = np.zeros((self.values.size,) * 2)
+        covariance[np.ix_(free, free)] = np.linalg.inv(_regular(information, self.precision[free]))
+        ends, regressions = np.cumsum([len(feature.blocks) for feature in self.features]), []
+        for first, unit in ((_OWN, self.spread), (_OWN + len(self.design), 1.0)):
+            used = np.isfinite(self.precision[first : first + len(self.design)])
+            parts = zip(self.features, np.split(used, ends[:-1]), strict=True)
+            features, at = (
+                tuple(feature.only(keep) for feature, keep in parts if keep.any()),
+                first + np.flatnonzero(used),
+            )
+            regressions.append(Regression(features, unit * self.values[at], unit**2 * covariance[np.ix_(at, at)]))
+        return Trend(self.pivot, *regressions)
+
+
+def _regular(information: Floats, precision: Floats) -> Floats:
+    return information + np.diag(precision + 1e-9 * information.diagonal())

@@ -1,0 +1,163 @@
+"""Counts of successes: y ~ Binomial(trials, p).
+
+An atom is a beta distribution of mean p = 1 / (1 + e^−θ) = 1 − q, with the shapes a = 1 / (τ² q) and b = 1 / (τ² p).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln
+
+from dpshrink.families.counts import NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
+from dpshrink.families.family import Placed
+from dpshrink.numerics.checks import check_columns, refuse
+from dpshrink.numerics.jit import Floats, Ints, compiled_methods, helper
+from dpshrink.numerics.special import beta_distribution, digamma_error, log_ratio, stirling_error
+from dpshrink.numerics.vectormath import exp, log
+from dpshrink.priors.shapes import BETA, LARGEST_LOGIT
+
+
+class Binomial(Counts):
+    """`successes` in `trials`. The results are proportions.
+
+    Signs compare each proportion with `reference`, which is by default the pooled proportion.
+    """
+
+    columns = ("successes", "trials", "offset", "stretch")
+    shape = BETA
+    precision_name = "trials"
+
+    def __init__(self, successes: ArrayLike, trials: ArrayLike, *, reference: float | None = None) -> None:
+        columns, self.index = check_columns(successes=successes, trials=trials, offset=0, stretch=1)
+        self.successes, self.trials, self.offset, self.stretch = columns
+        check_counts("successes", self.successes)
+        check_counts("trials", self.trials)
+        refuse("successes", self.successes, self.successes > self.trials, "there are more successes than trials")
+        self._set_reference(reference)
+
+    @property
+    def size(self) -> Floats:
+        return self.trials
+
+    def _margins(self) -> tuple[Floats, Floats]:
+        return self.successes, self.trials - self.successes
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        trials = np.where(self.trials > 0, self.trials, np.nan)
+        share = self.successes / trials
+        return share, np.sqrt(share * (1 - share) / trials)
+
+    def stand_in(self) -> tuple[Floats, Floats]:
+        successes, failures = (margin + 0.5 for margin in self._margins())
+        return self._unplaced(np.log(successes / failures)), np.sqrt(1 / successes + 1 / failures) / self.stretch
+
+    def at(self, z: Floats, se: Floats) -> Self:
+        successes, failures = (((1 + np.exp(logit)) / se**2 - 0.5).clip(NEARLY_ZERO) for logit in (z, -z))
+        offset, stretch = np.zeros(z.size), np.ones(z.size)
+        return self._with(successes=successes, trials=successes + failures, offset=offset, stretch=stretch)
+
+    def kinds(self) -> Ints | None:
+        if (self.stretch == 1).all() and not self.offset.any():
+            return None
+        return self._kinds_by_trend() + 4096 * np.round(2 * self.offset).astype(int)
+
+    def placed(self, location: Floats, scale: Floats) -> Placed:
+        return Placed(self._with(offset=location, stretch=scale), 0.0, 1.0)
+
+    def units(self) -> "BinomialUnits":
+        successes, failures = self._margins()
+        return BinomialUnits(successes.copy(), failures, self.offset.copy(), self.stretch.copy(), self._near_peaks())
+
+    def log_peaks(self) -> Floats:
+        successes, failures = self._margins()
+        return self._near_peaks() + gammaln(self.trials + 1) - gammaln(successes + 1) - gammaln(failures + 1)
+
+    def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
+        return self._with(trials=np.where(blank, 1e-12, self.trials))
+
+    def reach(self, drop: Floats | float) -> tuple[Floats, Floats]:
+        def least_logit(counts: Floats) -> Floats:
+            log_share = np.log(counts.clip(1e-300) / self.trials) - log_shortfall(counts, drop)
+            return log_share - np.log(-np.expm1(log_share))
+
+        successes, failures = self._margins()
+        return self._unplaced(least_logit(successes)), self._unplaced(-least_logit(failures))
+
+    def mode_range(self) -> tuple[float, float]:
+        """No successes, or no failures, peak at a limit. A thousandth of one in the whole table stands for that."""
+        successes, failures = (np.maximum(margin / self.trials, 1e-3 / self.trials.sum()) for margin in self._margins())
+        modes = self._unplaced(np.log(successes / failures))
+        return float(modes.min()), float(modes.max())
+
+    def _near_peaks(self) -> Floats:
+        return sum(margin * np.log((margin + 0.5) / (self.trials + 1)) for margin in self._margins())  # type: ignore[return-value]
+
+    def _unplaced(self, logits: Floats) -> Floats:
+        return (logits - self.offset) / self.stretch
+
+
+@compiled_methods
+class BinomialUnits(NamedTuple):
+    successes: Floats
+    failures: Floats
+    offset: Floats
+    stretch: Floats
+    peak: Floats
+
+    def parts(self) -> int:
+        return 1
+
+    def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        """B(a + y, b + f) / B(a, b), for y successes and f failures, with its gamma functions in Stirling's form."""
+        y, f = self.successes[unit], self.failures[unit]
+        logit, p, q, a, b = _terms(self, unit, atom, scale)
+        common = y * logit + (y + f) * log(q) - self.peak[unit]
+        if scale == 0.0:
+            return common, 1.0
+        rise, fall = _log_changes(y, f, p, q, a, b)
+        before = stirling_error(a) + stirling_error(b) - stirling_error(a + b)
+        after = stirling_error(a + y) + stirling_error(b + f) - stirling_error(a + b + y + f)
+        factor = np.sqrt(a * b * (a + b + y + f) / ((a + y) * (b + f) * (a + b)))
+        return common + (a + y) * rise + (b + f) * fall + after - before, factor
+
+    def scores(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        y, f = self.successes[unit], self.failures[unit]
+        _, p, q, a, b = _terms(self, unit, atom, scale)
+        rise, fall = _log_changes(y, f, p, q, a, b)
+        by_total = digamma_error(a + b + y + f) - digamma_error(a + b)
+        by_log_a = a * (rise + digamma_error(a + y) - digamma_error(a) - by_total)
+        by_log_b = b * (fall + digamma_error(b + f) - digamma_error(b) - by_total)
+        return self.stretch[unit] * (p * by_log_a - q * by_log_b), -2.0 * (by_log_a + by_log_b)
+
+    def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
+        """A beta distribution with the shapes a + y and b + f."""
+        _, p, _, a, b = _terms(self, unit, atom, scale)
+        if scale == 0.0:
+            return p, 0.0
+        a += self.successes[unit]
+        b += self.failures[unit]
+        return a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1.0))
+
+    def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
+        return beta_distribution(mean, variance, x)
+
+    def slope(self, unit: int, value: float) -> float:
+        return self.stretch[unit] * value * (1.0 - value)
+
+
+@helper
+def _terms(units: BinomialUnits, unit: int, atom: float, scale: float) -> tuple[float, float, float, float, float]:
+    """The atom's logit, p, q, a and b."""
+    logit = units.offset[unit] + units.stretch[unit] * atom
+    logit = logit if logit < LARGEST_LOGIT else LARGEST_LOGIT
+    odds, shape = exp(logit), concentration(units.stretch[unit] * scale)
+    q = 1.0 / (1.0 + odds)
+    return logit, odds * q, q, shape * (1.0 + odds), shape * (1.0 + 1.0 / odds)
+
+
+@helper
+def _log_changes(y: float, f: float, p: float, q: float, a: float, b: float) -> tuple[float, float]:
+    """The logs of the posterior means of p and of q, over their prior means."""
+    total, surprise = a + b + y + f, y * q - f * p
+    return log_ratio(a + y, total * p, surprise), log_ratio(b + f, total * q, -surprise)

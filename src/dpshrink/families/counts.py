@@ -1,0 +1,92 @@
+"""What counts of events and of successes share."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from dpshrink.families.family import Family
+from dpshrink.numerics.checks import Support, refuse
+from dpshrink.numerics.jit import Floats, Ints, helper
+from dpshrink.numerics.special import LEAST_SHAPE
+
+_LARGEST_COUNT = 1e12
+_NEAR_LIMIT = 0.25  # an interval's end this near a limit, beside the other end or the reference, cannot be told from it
+NEARLY_ZERO = -LEAST_SHAPE / 2  # interpolation may ask for a count this far below 0
+
+
+class Counts(Family):
+    """A count for each unit, and a `size`: its exposure or its trials. Under a trend, the prior is `stretch`ed."""
+
+    largest_scale = 4.0
+    stretch: Floats
+    has_own_reference = False
+
+    @property
+    @abstractmethod
+    def size(self) -> Floats: ...
+
+    @abstractmethod
+    def _margins(self) -> tuple[Floats, Floats]:
+        """How many events each unit is from the lower limit, and from the upper."""
+
+    def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        missing = np.isnan(self._margins()[0] + self.size)
+        return missing, np.zeros(missing.size, bool), (self.size == 0) & ~missing
+
+    def precision(self) -> Floats:
+        return np.log(self.size + 1e-300)
+
+    def worth(self, weight: Floats) -> float:
+        """The stand-in's variance is at most 2, where that of a count with mean m is 1/m. Rare events say less."""
+        rarest = min(np.average(margin, weights=weight) for margin in self._margins())
+        return float(np.clip(2 * rarest, 0.0, 1.0) ** 2)
+
+    def cover(self, support: Support) -> Support:
+        low, high = self.mode_range()
+        return min(support[0], low), max(support[1], high)
+
+    def closed(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """No atom lies at a limit itself, but a unit without events may."""
+        (least, most), (events, failures) = self.shape.limits, self._margins()
+        at_least = (events == 0) & (lower < _NEAR_LIMIT * np.maximum(upper, self.reference))
+        at_most = (failures == 0) & (1 - upper < _NEAR_LIMIT * (1 - np.minimum(lower, self.reference)))
+        return np.where(at_least, least, lower.clip(least, most)), np.where(at_most, most, upper.clip(least, most))
+
+    def _set_reference(self, given: float | None) -> None:
+        """By default the pooled rate, kept half an event inside its range."""
+        least, most = self.shape.limits
+        if given is not None:
+            if not least < given < most:
+                raise ValueError(f"reference must lie strictly between {least:g} and {most:g}, not {given!r}")
+            self.reference, self.has_own_reference = float(given), True
+            return
+        known = ~self.special_units()[0]
+        events, failures = (max(margin[known].sum(), 0.5) for margin in self._margins())
+        self.reference = float(
+            events / (self.size[known].sum() or 1.0) if np.isinf(most) else events / (events + failures)
+        )
+        self.reference_error = float(np.sqrt(1 / events + 1 / failures))
+
+    def _kinds_by_trend(self) -> Ints:
+        """The stand-in loses sight of small counts once a trend has moved it."""
+        events, failures = (np.minimum(margin, 3).astype(int) for margin in self._margins())
+        return 16 * np.round(10 * np.log(self.stretch)).astype(int) + 4 * events + failures
+
+
+def check_counts(argument: str, counts: Floats) -> None:
+    refuse(argument, counts, counts < 0, "a count cannot be negative")
+    refuse(argument, counts, counts > _LARGEST_COUNT, f"the limit is {_LARGEST_COUNT:g}")
+    refuse(argument, counts, np.floor(counts) < counts, "a count must be a whole number")
+
+
+def log_shortfall(counts: Floats, drop: Floats | float) -> Floats:
+    """How far the log of an expected count can fall below that of a count, before its log-likelihood drops so much."""
+    ratio = drop / np.maximum(counts, 1e-300)
+    return np.sqrt(2 * ratio) + ratio
+
+
+@helper
+def concentration(scale: float) -> float:
+    """1 / τ², within the range of the special functions."""
+    variance = scale * scale + 1e-12
+    return 1.0 / variance if variance < 1.0 / LEAST_SHAPE else LEAST_SHAPE

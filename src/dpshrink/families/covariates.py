@@ -1,0 +1,54 @@
+"""The check of covariates."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dpshrink.numerics.checks import check_vector, index_of, refuse
+from dpshrink.priors.features import Categories, Variable
+from dpshrink.priors.trend import PRECISION
+
+MAX_COVARIATES = 200
+
+
+def check_covariates(covariates: Any, size: int, index: Any) -> dict[str, Variable]:
+    """Copy a DataFrame, a mapping, a Series or an array into named columns of numbers or of categories."""
+    if covariates is None:
+        return {}
+    if index is not None and index_of(covariates) is not None and not index.equals(covariates.index):
+        raise ValueError("the observations and the covariates have different indexes; align them first")
+    if isinstance(covariates, Mapping) or hasattr(covariates, "columns"):
+        columns = list(covariates.items())
+    elif np.ndim(covariates) == 1:
+        columns = [(getattr(covariates, "name", None) or "x1", covariates)]
+    elif np.ndim(covariates) == 2:
+        table = covariates if isinstance(covariates, np.ndarray) else np.array(covariates, dtype=object)
+        columns = [(f"x{number}", column) for number, column in enumerate(table.T, 1)]
+    else:
+        raise ValueError("covariates must be a DataFrame, or an array with a row for each unit")
+    if len(columns) > MAX_COVARIATES:
+        raise ValueError(f"there are {len(columns):,} covariates; the limit is {MAX_COVARIATES}. Is a row one unit?")
+    checked = {str(name): _check_column(str(name), values, size) for name, values in columns}
+    if len(checked) < len(columns) or PRECISION in checked:
+        raise ValueError("every covariate needs a name of its own")
+    return checked
+
+
+def _check_column(name: str, values: Any, size: int) -> Variable:
+    if isinstance(values, Categories):
+        return values
+    if len(values) != size:
+        raise ValueError(f"there are {size} units but the covariate {name!r} has {len(values)} values")
+    if getattr(getattr(values, "dtype", None), "kind", "O") not in "biuf":
+        import pandas as pd
+
+        values = pd.Series(values).infer_objects()
+        if values.dtype.kind in "mM":  # dates and durations count as numbers
+            values = pd.to_numeric(values.dt.as_unit("us")).where(values.notna())
+        elif values.dtype.kind not in "biuf" and values.notna().any():
+            codes, levels = pd.factorize(values.astype(str).fillna("").str.strip())
+            return Categories(codes, tuple(levels))
+    numbers = check_vector(name, values)
+    refuse(name, numbers, np.isinf(numbers), "a covariate must be finite, or missing")
+    return numbers

@@ -1,0 +1,73 @@
+"""Ways to answer for many units at less than the cost of visiting every atom for each."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from dpshrink.families.family import Family
+from dpshrink.numerics.cells import Cells
+from dpshrink.numerics.jit import Floats
+from dpshrink.numerics.tabulate import Tolerance, cells_for, tabulate
+from dpshrink.posterior.components import condensed
+from dpshrink.posterior.resolution import Resolution
+from dpshrink.priors.mixture import Draws
+
+Question = Callable[[Family, Draws, Floats | float], Floats]
+
+_DIRECT_WORK = 500_000  # units × atoms; below this, interpolation costs more than it saves
+_EXACT_WORK = 10_000_000  # where nothing can be interpolated, up to here every unit gets all the draws
+_CROWD = 20  # units of a cell; among this many, one unit's own pull on G is negligible
+
+
+class Shortcuts:
+    def __init__(self, family: Family, resolution: Resolution | None) -> None:
+        self._family, self._resolution = family, resolution
+
+    def each_unit(self, ask: Question, draws: Draws, tolerance: Tolerance, argument: Floats | float = 0.0) -> Floats:
+        """Return `ask(family, draws, argument)`, which has a column for each unit."""
+        family = self._family
+        if draws.atoms.size * len(family) <= _DIRECT_WORK:
+            return ask(family, draws, argument)
+        if np.ptp(argument) > 0 or not self._is_planar:
+            return self._by_average_prior(ask, draws, np.broadcast_to(argument, len(family)))
+        common = float(np.ravel(argument)[0])
+        return tabulate(lambda z, se: ask(family.at(z, se), draws, common), *self._stand_in, self._cells, tolerance)
+
+    def _by_average_prior(self, ask: Question, draws: Draws, arguments: Floats) -> Floats:
+        """Ties are answered once. Units in a crowd get the average of the draws, with like atoms merged."""
+        first, inverse = _distinct([arguments, *(getattr(self._family, name) for name in self._family.columns)])
+        family, arguments = self._family.take(first), arguments[first]
+        if draws.atoms.size * first.size <= _EXACT_WORK:
+            return ask(family, draws, arguments)[:, inverse]
+        alone = self._cells.sizes[self._cells.label[first]] < _CROWD
+        result = ask(family, condensed(draws, self._resolution), arguments)
+        result[:, alone] = ask(family.take(alone), draws, arguments[alone])
+        return result[:, inverse]
+
+    @cached_property
+    def _is_planar(self) -> bool:
+        return self._family.kinds() is None
+
+    @cached_property
+    def _stand_in(self) -> tuple[Floats, Floats]:
+        return self._family.stand_in()
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return cells_for(*self._stand_in)
+
+
+def _distinct(columns: list[Floats]) -> tuple[np.ndarray, np.ndarray]:
+    """The position of one row of each distinct kind, and each row's kind."""
+    size = columns[0].size
+    sample = np.array([column[:: max(1, size // 2000)] for column in columns])
+    if np.unique(sample, axis=1).shape == sample.shape:  # too few ties to pay for a sort
+        return np.arange(size), np.arange(size)
+    kind = np.zeros(size, np.int64)
+    for column in columns:
+        if column.min() < column.max():
+            kind = np.unique(kind * size + np.unique(column, return_inverse=True)[1], return_inverse=True)[1]
+    first = np.empty(kind.max() + 1, np.int64)
+    first[kind] = np.arange(size)
+    return first, kind
