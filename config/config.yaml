@@ -10,6 +10,12 @@ scenarios:
   pair: {call: "dpshrink.study.scenarios:pair", units: 2}
   from_prior: {call: "dpshrink.study.scenarios:from_prior"}
   assorted: {call: "dpshrink.study.scenarios:assorted"}
+  with_nulls: {call: "dpshrink.study.real_scenarios:with_nulls"}
+  narrow: {call: "dpshrink.study.real_scenarios:narrow"}
+  estimated_se: {call: "dpshrink.study.real_scenarios:estimated_se"}
+  counts: {call: "dpshrink.study.real_scenarios:counts"}
+  following_se: {call: "dpshrink.study.real_scenarios:following_se"}
+  for_timing: {call: "dpshrink.study.real_scenarios:for_timing"}
 
 methods:
   # The paper's three. It does not give its NPMLE's grid; 300 points is our choice.
@@ -22,6 +28,9 @@ methods:
   dp_alpha_1: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: 1}, label: DP with α = 1}
   dp_alpha_mle: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: mle}, label: DP with fitted α}
   dp_exact: {call: "dpshrink:exact_dp", options: {support: [-10, 10], alpha: 1}, label: DP}
+  # With the model's own intervals
+  dp_paper: {call: "dpshrink:fit_dp", options: {support: [-10, 10], calibrate: false}, label: "DP, the paper's"}
+  npmle_plug_in: {call: "dpshrink:fit_npmle", options: {calibrate: false}, label: "NPMLE, plug-in"}
   # With nothing given but the data
   dp_free: {call: "dpshrink:fit_dp", label: DP}
   smooth_dp: {call: "dpshrink:fit_smooth_dp", label: Smooth DP}
@@ -31,7 +40,14 @@ methods:
   james_stein_plus: {call: "dpshrink:james_stein", options: {positive_part: true}, label: James-Stein+}
   z: {call: "dpshrink.study.baselines:unshrunk", label: Z}
   equivariant: {call: "dpshrink:equivariant_oracle", label: Equivariant oracle}
-  # For the speed study
+  # What users would otherwise do
+  common: {call: "dpshrink:fit_smooth_dp", options: {se_dependence: "off", covariates: null}, label: One common prior}
+  known_se: {call: "dpshrink.study.baselines:ignoring_df", label: Smooth DP without df}
+  moderated_t: {call: "dpshrink.study.baselines:moderated_t", label: Moderated t}
+  conjugate: {call: "dpshrink.study.baselines:conjugate", label: Conjugate prior}
+  # For the studies of time
+  whole: {call: "dpshrink.study.benchmark:whole_answer", label: Smooth DP}
+  with_intervals: {call: "dpshrink.study.benchmark:with_intervals", label: Smooth DP with intervals}
   bnp_short: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: gibbs, burn_in: 200, sweeps: 1000}, label: DP (Gibbs)}
   bnp_long: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: gibbs, sweeps: 100000}, label: DP (Gibbs)}
   atoms_loose: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: atoms, tolerance: 0.1}, label: DP (atoms)}
@@ -47,6 +63,9 @@ methods:
 metrics:
   converged: {call: "dpshrink.study.metrics:converged"}
   coverage: {call: "dpshrink.study.metrics:coverage"}
+  coverage_by_se: {call: "dpshrink.study.metrics:coverage_by_se"}
+  signs: {call: "dpshrink.study.metrics:signs"}
+  dependence: {call: "dpshrink.study.metrics:dependence"}
   hellinger: {call: "dpshrink.study.metrics:hellinger"}
   error: {call: "dpshrink.study.benchmark:numerical_error"}
 
@@ -63,6 +82,13 @@ words:
   top_coverage: coverage, top 5%
   width: width, all
   top_width: width, top 5%
+  false_signs: false sign rate
+  distance: regret
+  loss_ratio: loss over the oracle's
+  se_ratio=30: thirtyfold range of se
+  student: estimated se
+  poisson: Poisson
+  two-groups: two groups
   nonzero: nonzero means
   signal: μ
   shape: means
@@ -213,8 +239,8 @@ studies:
   coverage:
     scenario: from_prior
     grid: {n: [1000], shape: [sparse, two-point, spike-slab, bimodal, smooth], setting: [drawn]}
-    methods: [dp, smooth_dp, npmle_free]
-    replicates: 100
+    methods: [dp_paper, npmle_plug_in, dp, npmle_free, smooth_dp]
+    replicates: 50
     replicates_per_job: 50
     metrics: [coverage]
     figures:
@@ -223,7 +249,9 @@ studies:
         options:
           measures: &coverage_measures [coverage, top_coverage, width, top_width]
           marks: {coverage: 0.95, top_coverage: 0.95}
-        caption: Coverage and width of 95% intervals at n = 1,000, over all units and over the top 5% by z.
+        caption: >-
+          Coverage and width of 95% intervals at n = 1,000, over all units and over the top 5% by z. The first two are
+          the models' own intervals, and the others are the defaults.
     tables:
       coverage_table:
         call: "dpshrink.figures.tables:by_measure"
@@ -245,7 +273,7 @@ studies:
     methods: [npmle_free, dp_free, smooth_dp, normal]
     replicates: 100
     replicates_per_job: 100
-    metrics: [converged, coverage]
+    metrics: [converged]
     figures:
       accuracy:
         call: "dpshrink.figures.comparisons:dots"
@@ -256,22 +284,197 @@ studies:
         call: "dpshrink.figures.tables:by_method"
         options: {total_of_first: 11}
         caption: Regret against the separable oracle, in summed squared error, with standard errors.
-      accuracy_coverage:
-        call: "dpshrink.figures.tables:by_method"
-        options: {measure: coverage}
-        caption: The share of 95% intervals that hold their mean, with standard errors.
       accuracy_time:
         call: "dpshrink.figures.tables:by_method"
         options: {measure: cpu_seconds}
         caption: CPU seconds of one call, with standard errors.
 
+  calibration:
+    scenario: with_nulls
+    grid:
+      - &symmetric
+        {n: [10, 100, 1000], shape: [spiky, near-normal, flat-top, skew, big-normal, bimodal], nulls: [0, 0.5, 0.9], se_ratio: [1, 10], bias: [0]}
+      - &all_null {n: [10, 100, 1000], shape: [big-normal], nulls: [1], se_ratio: [1, 10], bias: [0, 0.1]}
+      - &one_sided {n: [10, 100, 1000], shape: [exponential, positive-normal], nulls: [0.8], se_ratio: [1, 10], bias: [0]}
+      - &biased {n: [10, 100, 1000], shape: [near-normal, big-normal], nulls: [0.95], se_ratio: [1, 10], bias: [0.1]}
+      - {<<: *symmetric, n: [10000], replicates: 4}
+      - {<<: *all_null, n: [10000], replicates: 4}
+      - {<<: *one_sided, n: [10000], replicates: 4}
+      - {<<: *biased, n: [10000], replicates: 4}
+      - {<<: *symmetric, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *all_null, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *one_sided, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *biased, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *symmetric, replicates: 6, methods: [dp_free, npmle_free]}
+      - {<<: *all_null, replicates: 6, methods: [dp_free, npmle_free]}
+      - {<<: *one_sided, replicates: 6, methods: [dp_free, npmle_free]}
+      - {<<: *biased, replicates: 6, methods: [dp_free, npmle_free]}
+    methods: [smooth_dp, ashr]
+    replicates: 30
+    replicates_per_job: 30
+    metrics: [signs, coverage]
+    words:
+      nulls: share of nulls
+      nulls=0: no nulls
+      nulls=0.5: 50% null
+      nulls=0.9: 90% null
+      nulls=1: all null
+      nulls=0.8: 80% null, one-sided
+      nulls=0.95: 95% null, biased
+      coverage: coverage
+    figures:
+      calibration:
+        call: "dpshrink.figures.pooled:panels"
+        options:
+          {x: n, columns: nulls, measures: [false_signs, coverage, distance], log: [distance], marks: &levels {false_signs: 0.05, coverage: 0.95}}
+        caption: >-
+          The share of wrong signs among the units selected at a nominal 5%, where a true 0 counts as wrong; the coverage
+          of 95% intervals; and regret against the true prior's Bayes rule. Each is averaged over shapes of effects and
+          over equal and unequal se. Bands span two standard errors each way.
+    tables:
+      calibration_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [nulls, n], measures: [false_signs, discoveries, coverage, distance]}
+        caption: Signs at a nominal 5%, 95% intervals and regret, averaged over shapes and se, with standard errors.
+
+  widths:
+    scenario: narrow
+    grid:
+      - {n: [10, 100, 1000], sd: &widths [0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 3, 10]}
+      - {n: [10000], sd: *widths, replicates: 30}
+      - {n: [10, 100, 1000], sd: *widths, replicates: 20, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
+    methods: [smooth_dp]
+    replicates: 100
+    replicates_per_job: 100
+    metrics: [coverage]
+    words: {sd: "sd of the means, in se", coverage: coverage}
+    figures:
+      widths:
+        call: "dpshrink.figures.pooled:panels"
+        options: {x: sd, columns: n, measures: [coverage], marks: *levels}
+        caption: Coverage of 95% intervals for normal means of any width. Bands span two standard errors each way.
+
+  estimated_se:
+    scenario: estimated_se
+    grid:
+      - &variances {n: [100, 1000], df: [2, 4, 10], variances: [equal, inverse-gamma, lognormal, two-groups], nulls: [0.5, 0.9]}
+      - {<<: *variances, n: [10000], replicates: 4, methods: [smooth_dp, moderated_t]}
+      - {<<: *variances, replicates: 3, methods: [npmle_free, ashr]}
+    methods: [smooth_dp, moderated_t, known_se]
+    replicates: 15
+    replicates_per_job: 15
+    metrics: [signs, coverage]
+    words: {coverage: coverage}
+    figures:
+      estimated_se:
+        call: "dpshrink.figures.pooled:panels"
+        options: {x: n, columns: df, measures: [false_signs, coverage, distance], log: [distance], marks: *levels}
+        caption: >-
+          Standard errors estimated on 2, 4 and 10 degrees of freedom, averaged over four priors of the variances and two
+          shares of nulls. Regret is against the rule that knows both priors. The moderated t selects by
+          Benjamini-Hochberg, and does not shrink.
+    tables:
+      estimated_se_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [df, n], measures: [false_signs, discoveries, coverage, loss_ratio]}
+        caption: Estimated standard errors, averaged over priors of the variances and shares of nulls, with standard errors.
+
+  counts:
+    scenario: counts
+    grid:
+      - &counts
+        {n: [100, 1000], family: [poisson, binomial], shape: [conjugate, two-point, zero-inflated, heavy-tailed], events: [0.1, 1, 10, 10000]}
+      - {<<: *counts, n: [10000], replicates: 3, methods: [smooth_dp, conjugate]}
+      - {<<: *counts, replicates: 6, methods: [npmle_free]}
+      - {<<: *counts, n: [100], events: [0.1, 1, 10], replicates: 2, methods: [ashr]}
+    methods: [smooth_dp, conjugate]
+    replicates: 12
+    replicates_per_job: 12
+    metrics: [signs, coverage, converged]
+    words: {events: events a row, coverage: coverage, shape: prior}
+    figures:
+      counts:
+        call: "dpshrink.figures.pooled:panels"
+        options: {x: n, columns: events, measures: [false_signs, coverage, distance], log: [distance], marks: *levels}
+        caption: >-
+          Poisson and binomial counts, averaged over conjugate, two-point, zero-inflated and heavy-tailed priors. Regret is
+          against the true prior's Bayes rule, and signs compare with the pooled rate.
+    tables:
+      counts_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [family, shape, n], measures: [false_signs, coverage, distance]}
+        caption: Counts, averaged over 0.1 to 10,000 events a row, with standard errors.
+
+  dependence:
+    scenario: following_se
+    grid:
+      - &following {n: [100], design: [none, useless, location, scale, both, curved, covariates], se_ratio: [10], replicates: 100}
+      - &traps {n: [100], design: [proportions, rates, log-rates, correlations, odds-ratios], se_ratio: [1, 2, 30]}
+      - {<<: *following, n: [1000], replicates: 30}
+      - {<<: *traps, n: [1000], replicates: 10}
+      - {<<: *following, n: [10000], replicates: 5}
+      - {<<: *traps, n: [10000], replicates: 3}
+    methods: [smooth_dp, common]
+    replicates: 30
+    replicates_per_job: 100
+    metrics: [signs, coverage_by_se, dependence]
+    words:
+      none: no dependence
+      useless: 20 useless covariates
+      both: location and scale
+      covariates: 3 of 5 covariates
+      log-rates: log rates
+      odds-ratios: log odds ratios
+      coverage: coverage
+      coverage_1: coverage, least se
+      coverage_5: coverage, greatest se
+      trend: trend used
+      trap: trap found
+    figures:
+      dependence:
+        call: "dpshrink.figures.pooled:dots"
+        options: {by: [design], measures: [loss_ratio, coverage, coverage_5], marks: {loss_ratio: 1, coverage: 0.95, coverage_5: 0.95}}
+        caption: >-
+          A prior that follows the se and covariates, beside one common prior, averaged over n. The last five rows are
+          traps, whose se is computed from its own estimate; their oracle is the separable one, which takes se as known.
+    tables:
+      dependence_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [design, n], measures: [loss_ratio, false_signs, coverage, coverage_1, coverage_5, trend, trap]}
+        caption: A prior that follows the se and covariates, beside one common prior, with standard errors.
+
   speed:
+    scenario: for_timing
+    grid:
+      - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, smooth, heavy-tailed], se_ratio: [1, 30]}
+      - {<<: *timed, n: [100000], replicates: 2, methods: [whole, with_intervals, ashr, npmle_free]}
+      - {<<: *timed, n: [1000000], replicates: 2, methods: [whole, with_intervals, npmle_free]}
+      - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 2, methods: [whole, with_intervals, ashr]}
+      - {<<: *others, n: [1000000], replicates: 1, methods: [whole]}
+    methods: [whole, with_intervals, ashr, npmle_free, mixsqp]
+    replicates: 5
+    replicates_per_job: 5
+    figures:
+      speed:
+        call: "dpshrink.figures.speed:against_n"
+        caption: >-
+          CPU seconds on one thread, under defaults. The smooth DP and ashr give each unit's mean, sd and local false sign
+          rate. The NPMLE and mixsqp give means.
+    tables:
+      speed_table:
+        call: "dpshrink.figures.speed:ratios"
+        options: {peers: {whole: ashr, npmle_free: mixsqp}}
+        caption: >-
+          CPU seconds on one thread, and the ratios of times. Each range is over sparse, smooth and heavy-tailed means,
+          with equal and unequal se.
+
+  solvers:
     scenario: two_valued
     grid:
-      - {n: [100, 1000, 10000, 100000], share: [0.05], signal: [4]}
-      - {n: [1000000, 10000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 3}
+      - {n: [100, 1000, 10000], share: [0.05], signal: [4]}
+      - {n: [100000, 1000000, 10000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 3}
       - {n: [100, 1000], share: [0.05], signal: [4], methods: [conic]}
-      - {n: [1000], share: [0.05], signal: [4], methods: [nimble], replicates: 3}
+      - {n: [1000], share: [0.05], signal: [4], methods: [nimble], replicates: 2}
       - n: [1000]
         share: [0.05]
         signal: [4]
@@ -293,13 +496,13 @@ studies:
       npmle: NPMLE
       conic: NPMLE (conic)
     figures:
-      speed:
+      solvers:
         call: "dpshrink.figures.comparisons:speed"
         caption: >-
           CPU seconds on one thread, with 5% of the means at 4. Left: against n, at default settings. Right: against
           the summed squared distance from a far more precise solution of each method's own problem.
     tables:
-      speed_table:
+      solvers_table:
         call: "dpshrink.figures.tables:by_measure"
         options: {measures: [cpu_seconds, error], stubs: name}
         caption: CPU seconds on one thread, with 5% of the means at 4, and numerical error, with standard errors.

@@ -2,7 +2,9 @@
 results: results/quick
 paper_figures: results/quick/paper_figures
 replicates: 3
-default_studies: [table1, regret, contraction, oracles, staircase, admissibility, coverage, accuracy, speed]
+default_studies:
+  [table1, regret, contraction, oracles, staircase, admissibility, coverage, accuracy, calibration, widths, estimated_se,
+   counts, dependence, speed, solvers]
 
 studies:
   table1:
@@ -21,6 +23,18 @@ studies:
     grid: {shape: [sparse, smooth]}
   accuracy:
     grid: [{shape: [5pc-at-4, normal], n: [200], se_ratio: [1, 10]}]
+  calibration:
+    grid: [{n: [100, 1000], shape: [near-normal], nulls: [0.5, 0.9], se_ratio: [1], bias: [0]}]
+  widths:
+    grid: [{n: [100], sd: [0, 0.3, 3]}]
+  estimated_se:
+    grid: [{n: [100, 300], df: [4], variances: [inverse-gamma], nulls: [0.5]}]
+  counts:
+    grid: [{n: [100, 300], family: [poisson], shape: [conjugate], events: [1]}]
+  dependence:
+    grid: [{n: [300], design: [none, location, proportions], se_ratio: [10]}]
   speed:
+    grid: [{n: [100, 1000], family: [normal], shape: [sparse], se_ratio: [1, 30]}]
+  solvers:
     grid: [{n: [100, 1000], share: [0.05], signal: [4]}]
     methods: [bnp, bnp_atoms, npmle]

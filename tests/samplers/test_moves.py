@@ -179,7 +179,9 @@ def expected_peel(removed, added, kept):
 
 
 def expected_newton(removed, added, kept):
-    before = removed[np.argsort(np.abs(removed[:, 1] - Z[CHOICE.node]), kind="stable")]
+    before = removed[
+        np.argsort(-removed[:, 0] * stats.norm.pdf(Z[CHOICE.node], removed[:, 1], np.hypot(1, removed[:, 2])))
+    ]
 
     def log_proposal(start, end):
         """The density of `end`, in the coordinates of the target, with every derivative taken numerically."""

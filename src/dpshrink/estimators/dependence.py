@@ -26,7 +26,7 @@ _FEWEST = 10  # rows
 _TESTED, _FITTED = 3000, 20_000  # rows at most
 _VAGUE = 30.0  # spreads
 _LESS_NOISE = 0.8
-_MOST_ATOMS = 24
+_MOST_ATOMS = 150
 _EXPLAINED = 0.25  # the share of the evidence that may be left, when an se's own formula explains a dependence
 
 
@@ -91,9 +91,10 @@ class ScoreTest:
     def __init__(self, family: Family, extent: Extent, learned: Learned) -> None:
         prior = condensed(learned.for_means.thinned(64), learned.resolution)
         heaviest = np.argsort(-prior.weights)[:_MOST_ATOMS]
+        heaviest = heaviest[: prior.weights[heaviest].cumsum().searchsorted(0.98) + 1]
         atoms = np.array([prior.atoms, prior.scales, prior.weights])[:, heaviest]
         # A light atom as wide as the data stands for those left out.
-        wide = [[extent.centre], [min(extent.support[1] - extent.support[0], family.largest_scale)], [1e-3]]
+        wide = [[extent.centre], [min((extent.support[1] - extent.support[0]) / 4, family.largest_scale)], [0.01]]
         found = scores(
             family.units(),
             np.hstack([atoms, wide]),

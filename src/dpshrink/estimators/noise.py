@@ -24,7 +24,7 @@ def learn_noise(family: Student, rng: np.random.Generator) -> NoisePrior:
     if log_se.size > _MOST_UNITS:
         chosen = np.append(rng.choice(log_se.size, _MOST_UNITS, replace=False), [log_se.argmin(), log_se.argmax()])
         log_se, df = log_se[chosen], df[chosen]
-    learned = learn_smooth(Poisson.of_variances(np.exp(2 * (log_se - unit)), df), Effort(1.0, 1.0, rng)).learned
+    learned = learn_smooth(Poisson.of_variances(np.exp(2 * (log_se - unit)), df), Effort(1.0, 0.02, rng)).learned
     assert learned.resolution is not None
     prior = learned.for_means.thinned(_DRAWS).pooled()
 
@@ -41,6 +41,6 @@ def learn_noise(family: Student, rng: np.random.Generator) -> NoisePrior:
     mean = np.exp(log_chance) @ log_sigma
     variance, noise = np.exp(log_chance) @ (log_sigma - mean) ** 2, polygamma(1, np.quantile(df, 0.1) / 2) / 4
     pull = variance / (variance + noise)
-    parts = int(min(np.ceil(1.5 + 10 * np.sqrt(pull * noise)), _MOST_PARTS))
+    parts = int(min(np.ceil(1.5 + 8 * np.sqrt(pull * noise)), _MOST_PARTS))
     pull = max(pull, 0.3)  # so that the stand-in can be inverted
     return NoisePrior(log_sigma, log_chance, ends, parts, float(mean - pull * log_se.mean()), float(pull))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from dpshrink.estimators.assemble import assemble
 from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
 from dpshrink.estimators.outcome import Outcome, with_support
-from dpshrink.families.compress import Nodes, compress
+from dpshrink.families.compress import FOR_WIDE_ATOMS, Fineness, Nodes, compress
 from dpshrink.families.data import Observations, check_data
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
@@ -23,8 +23,9 @@ from dpshrink.priors.mixture import Draws, Mixture
 
 MAX_GRID = 100_000
 PAPER_GRID = 300
-# Cell widths and degrees of the compression. Each is tried if the last was too coarse for `tolerance`.
-_REFINEMENTS = ((0.65, 8), (0.35, 8), (0.2, 8), (0.1, 8))
+# Each compression is tried if the last was too coarse for `tolerance`.
+_REFINEMENTS = [Fineness(width, 0.6 * width, 8) for width in (0.65, 0.35, 0.2, 0.1)]
+_MANY_NODES = 2000  # from here, a rough solution on a coarse compression saves time
 _CHECK_WORK = 10_000_000  # likelihoods on the full data, to check the gap at points other than the peaks
 _VAGUE_MARGIN = 2.0  # times the width of the informative estimates
 _REFITS, _REFIT_ROUNDS = 40, 8
@@ -68,7 +69,7 @@ def fit_npmle(
         grid = PAPER_GRID
 
     def learn(family: Family) -> Outcome:
-        nodes = compress(family, *_REFINEMENTS[0])
+        nodes = compress(family, _REFINEMENTS[0])
         extent = measure(nodes)
         domain = _domain(family, extent, bounds, grid)
         prior, report = _solve(family, nodes, domain, solver, tolerance, max_rounds)
@@ -94,7 +95,7 @@ class Bootstrap:
     seed: int
 
     def draws(self) -> Draws:
-        nodes, rng = compress(self.family), np.random.default_rng(self.seed)
+        nodes, rng = compress(self.family, FOR_WIDE_ATOMS), np.random.default_rng(self.seed)
         likelihood = self.domain.likelihood(nodes.family, nodes.weight)
         tolerance = 0.1 / np.sqrt(len(self.family))  # a tenth of what the random weights do to D
         refits = []
@@ -139,9 +140,12 @@ def _ever_finer_solutions(
 ) -> Iterator[tuple[Mixture, Floats]]:
     """Solve on each compression in turn, from the last answer. Yield the prior, and the points to check its gap at."""
     prior, checks = None, _CHECK_WORK // len(family)
+    if nodes.weight.size > _MANY_NODES:
+        coarse = compress(family)
+        prior = solve_sqp(domain.likelihood(coarse.family, coarse.weight), domain, None, 1e-4, 20, 0)[0]
     for refinement in _REFINEMENTS:
-        if prior is not None:
-            nodes = compress(family, *refinement)
+        if refinement != _REFINEMENTS[0]:
+            nodes = compress(family, refinement)
         likelihood = domain.likelihood(nodes.family, nodes.weight)
         prior, suspects, rounds = solve_sqp(likelihood, domain, prior, tolerance / 10, rounds_left, checks)
         yield prior, suspects

@@ -155,7 +155,7 @@ def _fuse(nodes: Likelihood, atoms: Floats, weights: Floats, scan: Floats, toler
 
 def _settings() -> clarabel.DefaultSettings:
     settings = clarabel.DefaultSettings()
-    settings.verbose, settings.max_threads, settings.direct_solve_method = False, 1, "qdldl"
+    settings.verbose, settings.max_threads, settings.direct_solve_method = False, 1, "faer"
     settings.equilibrate_enable = settings.presolve_enable = settings.iterative_refinement_enable = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
     settings.max_step_fraction = 0.9  # at the default, the iterates now and then cycle

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.families.compress import compress
+from dpshrink.families.compress import Fineness, compress
 from dpshrink.families.data import Data, Observations, check_data, check_normal_data
 from dpshrink.families.normal import Normal
 from dpshrink.numerics.checks import check_vector
@@ -26,12 +26,15 @@ def bayes_rule(z: Observations, se: ArrayLike = 1.0, *, prior: Mixture) -> Fit:
     return Fit("bayes", data, Learned(Draws.of(prior)))
 
 
-def separable_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:
+def separable_oracle(z: Observations, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:
     """The best rule t(z_i): the Bayes rule for the empirical distribution of `means` (Theorem 4.8)."""
-    data = check_normal_data(z, se)
-    truth = _check_means(means, data)
-    nodes = compress(Normal(truth, data.se.min()), width=0.5)
-    return Fit("separable-oracle", data, Learned(Draws.of(Mixture(nodes.family.stand_in()[0], nodes.weight))))
+    data = check_data(z, se)
+    shape = data.rows.shape
+    truth = shape.link(_check_means(means, data))
+    nodes = compress(Normal(truth, data.family.stand_in()[1].min()), Fineness(0.5, 0.3, 2))
+    return Fit(
+        "separable-oracle", data, Learned(Draws.of(Mixture(nodes.family.stand_in()[0], nodes.weight, shape=shape)))
+    )
 
 
 def equivariant_oracle(z: ArrayLike, se: ArrayLike = 1.0, *, means: ArrayLike) -> Fit:

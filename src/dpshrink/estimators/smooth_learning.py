@@ -3,7 +3,7 @@
 import numpy as np
 
 from dpshrink.estimators.outcome import Outcome, with_support
-from dpshrink.families.compress import compress
+from dpshrink.families.compress import FOR_POINTS, FOR_WIDE_ATOMS, compress
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support
@@ -28,7 +28,7 @@ def learn_smooth(
     alpha: Alpha = SMOOTH_ALPHA,
     point_share: float = POINT_SHARE,
 ) -> Outcome:
-    nodes = compress(family)
+    nodes = compress(family, FOR_POINTS if point_share == 1 else FOR_WIDE_ATOMS)
     extent = measure(nodes)
     support = support or extent.support
     base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)

@@ -26,6 +26,7 @@ class Binomial(Counts):
 
     columns = ("successes", "trials", "offset", "stretch")
     shape = BETA
+    cost = 13.0
     precision_name = "trials"
 
     def __init__(self, successes: ArrayLike, trials: ArrayLike, *, reference: float | None = None) -> None:

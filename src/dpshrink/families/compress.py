@@ -5,14 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Family
-from dpshrink.numerics.cells import Cells, group
+from dpshrink.numerics.cells import Cells, group, unrepeated
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.quadrature import cell_rules
 from dpshrink.numerics.recombine import recombine
+from dpshrink.priors.shapes import NORMAL
 
 _GAUSS_NODES = 4
-_HEIGHT = 0.6  # in log se, of a cell that is one se wide
-_DEGREE_STEPS = (18, 60, 250, 1200, 6000)  # the more units a rule stands for, the more its error matters
+
+
+class Fineness(NamedTuple):
+    """The size of the cells, and the counts of units at which the degree of their matched moments rises by one."""
+
+    width: float  # in se
+    height: float  # in log se
+    least_degree: int
+    degree_steps: tuple[int, ...] = ()
+
+
+# Point atoms give f_G features one se wide, wherever they lie. Where wide atoms are allowed, there are few of those.
+FOR_POINTS = Fineness(1.0, 0.6, 2, (18, 60, 250, 1200, 6000))
+FOR_WIDE_ATOMS = Fineness(2.0, 1.2, 3, (20, 50, 140, 450, 1800, 20_000))
 
 
 class Nodes(NamedTuple):
@@ -24,17 +37,19 @@ class Nodes(NamedTuple):
     high: Floats
 
 
-def compress(family: Family, width: float = 1.0, least_degree: int = 2) -> Nodes:
-    """Match the low moments of each cell, `width` standard errors wide. Sparse cells keep their units."""
+def compress(family: Family, fineness: Fineness = FOR_POINTS) -> Nodes:
+    """Match the low moments of each cell. Sparse cells keep their units."""
     z, se = family.stand_in()
     kinds = family.kinds()
     if kinds is None and z.size <= _GAUSS_NODES:
         return Nodes(family, np.ones(z.size), z, z)
-    cells = group(z, se, width, _HEIGHT * min(width, 1.0), kinds)
+    if fineness.width > FOR_POINTS.width and (family.shape != NORMAL or np.ptp(unrepeated(se)) == 0):
+        fineness = FOR_POINTS  # counts and equal se need few nodes anyway
+    cells = group(z, se, fineness.width, fineness.height, kinds)
     on_a_line = (cells.box[2] == cells.box[3]) & (kinds is None)
     if on_a_line.all():
         return _on_lines(family, cells, on_a_line)
-    degrees = np.maximum(least_degree, 2 + np.searchsorted(_DEGREE_STEPS, cells.sizes, "right"))
+    degrees = fineness.least_degree + np.searchsorted(fineness.degree_steps, cells.sizes, "right")
     on_a_line &= cells.sizes > _GAUSS_NODES
     positions, weight = recombine(z, se, cells, np.where(on_a_line, 0, degrees))
     keep = ~on_a_line[cells.label[positions]]

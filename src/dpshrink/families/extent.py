@@ -39,13 +39,7 @@ def measure(nodes: Nodes) -> Extent:
     spread = weighted_quantile(np.abs(z - centre), weight, 0.95)
     typical_se = weighted_quantile(se, weight, 0.5)
     count = max(float(weight.sum()) * nodes.family.worth(weight), 1.0)
-    return Extent(
-        nodes.family.cover((float(lower), float(upper))),
-        centre,
-        spread,
-        typical_se,
-        float(se.min()),
-        count)
+    return Extent(nodes.family.cover((float(lower), float(upper))), centre, spread, typical_se, float(se.min()), count)
 
 
 def noise_limit(nodes: Nodes) -> float:

@@ -55,6 +55,7 @@ class Family(ABC):
     columns: ClassVar[tuple[str, ...]]
     shape: ClassVar[Shape] = NORMAL
     largest_scale: ClassVar[float] = np.inf  # of an atom
+    cost: ClassVar[float] = 1.0  # of one part of a likelihood, beside the normal's
     reference = 0.0  # the value that signs compare with
     reference_error = 0.0  # its standard error on the link scale, if it was estimated
     precision_name: ClassVar[str] = "se"

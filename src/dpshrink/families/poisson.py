@@ -23,6 +23,7 @@ class Poisson(Counts):
 
     columns = ("counts", "exposure", "stretch")
     shape = GAMMA
+    cost = 6.0
     precision_name = "exposure"
 
     def __init__(self, counts: ArrayLike, exposure: ArrayLike = 1.0, *, reference: float | None = None) -> None:

@@ -158,3 +158,17 @@ def _bit_cast(source: types.Type, target: types.Type) -> Any:
 
 to_bits = _bit_cast(types.float64, types.int64)
 from_bits = _bit_cast(types.int64, types.float64)
+
+
+@intrinsic
+def horner(typing_context: Any, series: Any, x: Any) -> Any:
+    """The polynomial with this tuple of coefficients, highest first. A loop here would stop others vectorising."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = builder.extract_value(arguments[0], 0)
+        for at in range(1, len(series)):
+            product = builder.fmul(total, arguments[1], flags=["contract"])
+            total = builder.fadd(product, builder.extract_value(arguments[0], at), flags=["contract"])
+        return total
+
+    return types.float64(series, types.float64), generate

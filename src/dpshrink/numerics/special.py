@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from dpshrink.numerics.jit import Floats, helper
-from dpshrink.numerics.vectormath import ROOT_2PI, exp, horner, log, normal_cdf, series_for
+from dpshrink.numerics.jit import Floats, helper, horner
+from dpshrink.numerics.vectormath import ROOT_2PI, exp, log, normal_cdf, series_for
 
 LEAST_SHAPE = 0.04  # the series below hold from here
 _SADDLE_POINT_SHAPE = 8.0  # from here, the saddle-point formula is good to 3e-4
@@ -47,32 +47,36 @@ def log_ratio(top: float, bottom: float, difference: float) -> float:
 
 @helper
 def beta_distribution(mean: float, variance: float, x: float) -> tuple[float, float, float]:
-    """The chances below and above x, and the density at x, of the beta distribution with these moments."""
-    total = min(mean * (1.0 - mean) / variance - 1.0, 1e30)
-    total = max(total, LEAST_SHAPE / min(mean, 1.0 - mean))
-    a, b = total * mean, total * (1.0 - mean)
-    deviance = np.inf
-    if 0.0 < x < 1.0:
-        deviance = max(-a * log_ratio(x, mean, x - mean) - b * log_ratio(1.0 - x, 1.0 - mean, mean - x), 0.0)
-    if deviance > 500.0:
-        return (0.0, 1.0, 0.0) if x < mean else (1.0, 0.0, 0.0)
-    information = np.sqrt(a * (1.0 - mean))
+    """The chances below and above x, and the density at x, of the beta distribution with these moments.
+
+    Two formulas are worked out and one is chosen, since a loop without branches vectorises.
+    """
+    total = _within(mean * (1.0 - mean) / variance - 1.0, LEAST_SHAPE / _within(mean, 0.0, 1.0 - mean), 1e30)
+    a, b, inside = total * mean, total * (1.0 - mean), _within(x, 1e-100, 1.0 - 1e-16)
+    gap, information = inside - mean, np.sqrt(a * (1.0 - mean))
+    deviance = abs(a * log_ratio(inside, mean, gap) + b * log_ratio(1.0 - inside, 1.0 - mean, -gap))
     # x^a (1 − x)^b / B(a, b)
     front = information / ROOT_2PI * exp(stirling_error(total) - stirling_error(a) - stirling_error(b) - deviance)
-    density = front / (x * (1.0 - x))
-    if min(a, b) >= _SADDLE_POINT_SHAPE:  # Barndorff-Nielsen's r*
-        root = np.sign(x - mean) * np.sqrt(2.0 * deviance)
-        if abs(root) > 1e-3:
-            root += log(total * (x - mean) / information / root) / root
-        else:
-            root += (1.0 - 2.0 * mean) / (3.0 * information)
-        tail = normal_cdf(-abs(root))
-        return (tail, 1.0 - tail, density) if root < 0.0 else (1.0 - tail, tail, density)
-    if x < (a + 1.0) / (total + 2.0):
-        tail = front * _continued_fraction(a, b, x) / a
-        return tail, 1.0 - tail, density
-    tail = front * _continued_fraction(b, a, 1.0 - x) / b
-    return 1.0 - tail, tail, density
+
+    root = np.sqrt(2.0 * deviance) * (1.0 if gap > 0.0 else -1.0)  # then corrected, to Barndorff-Nielsen's r*
+    skew = (1.0 - 2.0 * mean) / (3.0 * information)
+    root += log(abs(total * gap / information / root)) / root if abs(root) > 1e-3 else skew
+
+    use_root = a >= _SADDLE_POINT_SHAPE and b >= _SADDLE_POINT_SHAPE
+    is_lower = root < 0.0 if use_root else inside < (a + 1.0) / (total + 2.0)
+    near, far, at = (a, b, inside) if is_lower else (b, a, 1.0 - inside)
+    by_fraction, by_root = front * _continued_fraction(near, far, at) / near, normal_cdf(-abs(root))
+    tail = by_root if use_root else by_fraction
+    if not (0.0 < x < 1.0 and deviance < 500.0):
+        tail, front, is_lower = 0.0, 0.0, x < mean
+    density = front / (inside * (1.0 - inside))
+    return (tail, 1.0 - tail, density) if is_lower else (1.0 - tail, tail, density)
+
+
+@helper
+def _within(x: float, low: float, high: float) -> float:
+    x = x if x > low else low
+    return x if x < high else high
 
 
 @helper
@@ -85,18 +89,24 @@ def gamma_distribution(mean: float, variance: float, x: float) -> tuple[float, f
 
 @helper
 def _continued_fraction(a: float, b: float, x: float) -> float:
-    """That of the incomplete beta function (Abramowitz and Stegun, 26.5.8), two terms at a time."""
-    old_top = old_bottom = top = 1.0
-    bottom = 1.0 - (a + b) * x / (a + 1.0)
-    for m in range(1, 100):
-        middle = a + 2.0 * m
-        even = m * (b - m) * x / ((middle - 1.0) * middle)
-        odd = -(a + m) * (a + b + m) * x / (middle * (middle + 1.0))
-        old_top, old_bottom = top + even * old_top, bottom + even * old_bottom
-        new_top, new_bottom = old_top + odd * top, old_bottom + odd * bottom
-        settled = abs(new_top * bottom - top * new_bottom) < 1e-6 * abs(new_top * bottom)
-        inverse = 1.0 / new_bottom
-        old_top, old_bottom, top, bottom = old_top * inverse, old_bottom * inverse, new_top * inverse, 1.0
-        if settled:
-            break
-    return top
+    """That of the incomplete beta function (Abramowitz and Stegun, 26.5.8), from its last terms to its first."""
+    top, bottom = _three_steps(a, b, x, 9.0, 1.0, 1.0)
+    top, bottom = _three_steps(a, b, x, 6.0, top, bottom)
+    top, bottom = _three_steps(a, b, x, 3.0, top, bottom)
+    return top / (top - (a + b) * x / (a + 1.0) * bottom)
+
+
+@helper
+def _three_steps(a: float, b: float, x: float, m: float, top: float, bottom: float) -> tuple[float, float]:
+    top, bottom = _step(a, b, x, m, top, bottom)
+    top, bottom = _step(a, b, x, m - 1.0, top, bottom)
+    return _step(a, b, x, m - 2.0, top, bottom)
+
+
+@helper
+def _step(a: float, b: float, x: float, m: float, top: float, bottom: float) -> tuple[float, float]:
+    """1 + d_2m / (1 + d_2m+1 / r), for r = top / bottom."""
+    middle = a + 2.0 * m
+    factor = x / ((middle - 1.0) * middle * (middle + 1.0))
+    inner = top - (a + m) * (a + b + m) * (middle - 1.0) * factor * bottom
+    return inner + m * (b - m) * (middle + 1.0) * factor * top, inner

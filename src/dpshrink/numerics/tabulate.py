@@ -24,11 +24,19 @@ def cells_for(z: Floats, se: Floats, zooms: int = 0) -> Cells:
     return group(z, se, _CELL[0] / _ZOOM**zooms, _CELL[1] / _ZOOM**zooms)
 
 
-def tabulate(function: Function, z: Floats, se: Floats, cells: Cells, tolerance: Tolerance, zooms: int = 0) -> Floats:
+def tabulate(
+    function: Function,
+    z: Floats,
+    se: Floats,
+    cells: Cells,
+    tolerance: Tolerance,
+    for_sparse: Function | None = None,
+    zooms: int = 0,
+) -> Floats:
     """Approximate `function(z, se)`, which has one row for each output, to within `tolerance(z, se)`.
 
     Neighbouring cells form a patch with one series. If that has not died out, they form smaller patches. Points in
-    patches too sparse to pay for a series are evaluated directly.
+    patches too sparse to pay for a series are evaluated directly, by `for_sparse` if that is given.
     """
     in_se = 1 if cells.box[2].min() == cells.box[3].max() else _IN_SE
     patch_of = np.full(cells.sizes.size, -1)
@@ -61,9 +69,9 @@ def tabulate(function: Function, z: Floats, se: Floats, cells: Cells, tolerance:
         rough = np.isin(cells.label[left], pending)
         again, left = left[rough], left[~rough]
         finer = cells_for(z[again], se[again], zooms + 1)
-        result[:, again] = tabulate(function, z[again], se[again], finer, tolerance, zooms + 1)
+        result[:, again] = tabulate(function, z[again], se[again], finer, tolerance, None, zooms + 1)
     distinct, inverse = np.unique(z[left] + 1j * se[left], return_inverse=True)
-    result[:, left] = function(distinct.real.copy(), distinct.imag.copy())[:, inverse]
+    result[:, left] = (for_sparse or function)(distinct.real.copy(), distinct.imag.copy())[:, inverse]
     return result
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from dpshrink.numerics.jit import Floats, from_bits, helper, to_bits
+from dpshrink.numerics.jit import Floats, from_bits, helper, horner, to_bits
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 _LOG_2 = math.log(2)
@@ -27,14 +27,6 @@ def _flattened_tail(u: Floats) -> Floats:
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 _ATANH_SERIES = tuple(2 / k for k in range(17, 0, -2))
 _TAIL_SERIES = series_for(_flattened_tail, 14, 4 / (4 + 37) - 0.5, 0.5)
-
-
-@helper
-def horner(series: tuple[float, ...], x: float) -> float:
-    total = 0.0
-    for coefficient in series:
-        total = total * x + coefficient
-    return total
 
 
 @helper

@@ -27,9 +27,12 @@ def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
 
 def condensed(draws: Draws, resolution: Resolution | None) -> Draws:
     """The average of the draws, with each component as one atom of the same weight, mean and variance."""
+    if resolution is None and len(draws) == 1:
+        return draws
     label, (means, variances) = component_labels(draws, resolution), draws.shape.moments(draws.atoms, draws.scales)
-    weight = np.bincount(label, draws.weights)
-    mean = np.bincount(label, draws.weights * means) / weight
-    variance = np.bincount(label, draws.weights * (variances + (means - mean[label]) ** 2)) / weight
+    weights = draws.weights + 1e-200
+    weight = np.bincount(label, weights)
+    mean = np.bincount(label, weights * means) / weight
+    variance = np.bincount(label, weights * (variances + (means - mean[label]) ** 2)) / weight
     atoms, scales = draws.shape.atoms_with(mean, variance)
     return replace(draws, atoms=atoms, weights=weight / len(draws), scales=scales, starts=np.array([0, weight.size]))

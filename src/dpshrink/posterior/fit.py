@@ -116,7 +116,7 @@ class Fit:
 
     def svalue(self, margin: float | None = None) -> Floats:
         """(n,) the expected share of false signs among the units whose `lfsr` is no higher than this one's."""
-        return _running_mean(self.lfsr(margin))
+        return running_mean(self.lfsr(margin))
 
     def select(self, rate: float = 0.05, margin: float | None = None) -> np.ndarray:
         """(n,) booleans: the most units whose average local false sign rate is at most `rate`. Ties stay together."""
@@ -150,12 +150,12 @@ class Fit:
 
     def columns(self, level: float = 0.95, margin: float | None = None) -> dict[str, Floats]:
         """The results that a table gets, by name."""
-        values = [self.mean]
+        values = [self.mean.copy()]
         if self.has_prior or self._sd is not None:
-            values.append(self.sd)
+            values.append(self.sd.copy())
         if self.has_prior:
             lfsr = self.lfsr(margin)
-            values += [*self.interval(level), lfsr, self.lfdr(), _running_mean(lfsr)]
+            values += [*self.interval(level), lfsr, self.lfdr(), running_mean(lfsr)]
         return dict(zip(COLUMNS, values, strict=False))
 
     def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
@@ -164,8 +164,8 @@ class Fit:
 
         estimate, se = self.data.rows.estimates()
         status = pd.array(STATUSES, dtype=str).take(self.data.status_codes())
-        columns = {"estimate": estimate, "se": se} | self.columns(level) | {"status": status}
-        return pd.DataFrame(columns, index=self.data.rows.index)
+        columns = {"estimate": estimate.copy(), "se": se.copy()} | self.columns(level) | {"status": status}
+        return pd.DataFrame(columns, index=self.data.rows.index, copy=False)
 
     @cached_property
     def _summaries(self) -> Summaries:
@@ -193,7 +193,7 @@ class Fit:
         return f"<Fit {self.method}: {'; '.join(facts + self.diagnostics['warnings'])}>"
 
 
-def _running_mean(values: Floats) -> Floats:
+def running_mean(values: Floats) -> Floats:
     """The mean of all the values that are no higher than each. NaN stays NaN."""
     distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return np.maximum.accumulate(np.cumsum(distinct * counts) / np.cumsum(counts))[inverse]

@@ -8,7 +8,7 @@ import numpy as np
 from dpshrink.families.family import Family
 from dpshrink.numerics.cells import Cells
 from dpshrink.numerics.jit import Floats
-from dpshrink.numerics.tabulate import Tolerance, cells_for, tabulate
+from dpshrink.numerics.tabulate import Function, Tolerance, cells_for, tabulate
 from dpshrink.posterior.components import condensed
 from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
@@ -17,6 +17,7 @@ Question = Callable[[Family, Draws, Floats | float], Floats]
 
 _DIRECT_WORK = 500_000  # units × atoms; below this, interpolation costs more than it saves
 _EXACT_WORK = 10_000_000  # where nothing can be interpolated, up to here every unit gets all the draws
+_MANY = 5000  # units; with fewer, the draws differ too much to be averaged
 _CROWD = 20  # units of a cell; among this many, one unit's own pull on G is negligible
 
 
@@ -24,18 +25,27 @@ class Shortcuts:
     def __init__(self, family: Family, resolution: Resolution | None) -> None:
         self._family, self._resolution = family, resolution
 
-    def each_unit(self, ask: Question, draws: Draws, tolerance: Tolerance, argument: Floats | float = 0.0) -> Floats:
-        """Return `ask(family, draws, argument)`, which has a column for each unit."""
+    def each_unit(
+        self, ask: Question, draws: Draws, tolerance: Tolerance, argument: Floats | float = 0.0, exact: bool = False
+    ) -> Floats:
+        """Return `ask(family, draws, argument)`, which has a column for each unit.
+
+        Units in a crowd get the average of the draws, with like atoms merged, unless `exact` can be had cheaply.
+        """
         family = self._family
         if draws.atoms.size * len(family) <= _DIRECT_WORK:
             return ask(family, draws, argument)
         if np.ptp(argument) > 0 or not self._is_planar:
             return self._by_average_prior(ask, draws, np.broadcast_to(argument, len(family)))
-        common = float(np.ravel(argument)[0])
-        return tabulate(lambda z, se: ask(family.at(z, se), draws, common), *self._stand_in, self._cells, tolerance)
+
+        def under(draws: Draws) -> Function:
+            return lambda z, se: ask(family.at(z, se), draws, float(np.ravel(argument)[0]))
+
+        for_crowds = draws if exact or len(family) < _MANY else condensed(draws, self._resolution)
+        return tabulate(under(for_crowds), *self._stand_in, self._cells, tolerance, under(draws))
 
     def _by_average_prior(self, ask: Question, draws: Draws, arguments: Floats) -> Floats:
-        """Ties are answered once. Units in a crowd get the average of the draws, with like atoms merged."""
+        """Without interpolation. Ties are answered once."""
         first, inverse = _distinct([arguments, *(getattr(self._family, name) for name in self._family.columns)])
         family, arguments = self._family.take(first), arguments[first]
         if draws.atoms.size * first.size <= _EXACT_WORK:

@@ -16,7 +16,7 @@ from dpshrink.priors.features import take
 from dpshrink.priors.mixture import Draws
 from dpshrink.priors.trend import PRECISION, Placement, Trend
 
-_TAIL_ATOMS, _TAIL_DRAWS = 2500, 200  # tails and quantiles use about this many atoms, from no fewer draws
+_TAIL_ATOMS, _TAIL_DRAWS = 1200, 128  # tails and quantiles use about this many atoms, from no fewer draws
 _TINY = 1e-250
 
 
@@ -70,12 +70,16 @@ class Summaries:
             draws = resolution.with_hidden_nulls(draws, family.null)
 
         def depths(family: Family, draws: Draws, thresholds: Floats | float) -> Floats:
-            """Nearly straight in z, so that interpolation keeps the digits of small tails."""
-            chances = condition(family, draws, resolution, thresholds, is_null).tails
-            return np.sqrt(1 - np.log(chances + _TINY))
+            """Nearly straight in z, so that interpolation keeps the digits of small tails.
 
-        depth = self._shortcuts.each_unit(depths, draws, lambda z, se: 3e-3, (threshold - shift) / factor)
+            Alone, the middle chance would fall too steeply. It is padded by about the lesser of the others.
+            """
+            below, at, above = condition(family, draws, resolution, thresholds, is_null).tails
+            return np.sqrt(1 - np.log(np.array([below, at + below * above, above]) + _TINY))
+
+        depth = self._shortcuts.each_unit(depths, draws, lambda z, se: 5e-3, (threshold - shift) / factor)
         chances = np.exp(1 - depth**2)
+        chances[1] -= chances[0] * chances[2] * (1 + 1e-9)
         chances[chances < 2 * _TINY] = 0.0
         chances /= chances.sum(axis=0)
         if moves:
@@ -110,7 +114,7 @@ class Summaries:
 
         # Interpolation adds at most 0.01 to the summed squared error, and nothing visible to a single prior.
         accuracy = min(1e-3, 0.1 / np.sqrt(len(self.data) or 1)) if len(draws) > 1 else 1e-6
-        return self._shortcuts.each_unit(compute, draws, self._in_se(accuracy))
+        return self._shortcuts.each_unit(compute, draws, self._in_se(accuracy), exact=True)
 
     @cached_property
     def _fewer(self) -> Draws:

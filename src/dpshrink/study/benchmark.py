@@ -3,16 +3,29 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dpshrink.estimators.dp import fit_dp
 from dpshrink.estimators.npmle import PAPER_GRID, fit_npmle
 from dpshrink.estimators.smooth_dp import fit_smooth_dp
+from dpshrink.families.data import Observations
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
 from dpshrink.study.replicate import Sample, as_fit
 from dpshrink.study.rscript import missing_r, run_script
 
 _REFERENCE_ERROR = 1e-4
+
+
+def whole_answer(z: Observations, se: ArrayLike = 1.0, df: Floats | None = None, seed: int = 0) -> dict[str, Floats]:
+    """The smooth DP under defaults, with all that ashr computes, so that all of it is timed."""
+    fit = fit_smooth_dp(z, se, df=df, seed=seed)
+    return {"mean": fit.mean, "sd": fit.sd, "lfsr": fit.lfsr()}
+
+
+def with_intervals(z: Observations, se: ArrayLike = 1.0, df: Floats | None = None, seed: int = 0) -> dict[str, Floats]:
+    """Every column of a table."""
+    return {"mean": fit_smooth_dp(z, se, df=df, seed=seed).columns()["post_mean"]}
 
 
 def mixsqp(z: Floats, se: Floats, grid: int = PAPER_GRID) -> Fit:
@@ -50,4 +63,4 @@ def _reference(method: str, z_bytes: bytes, se_bytes: bytes) -> Floats:
 
 
 def _run_peer(peer: str, method: str, z: Floats, se: Floats, seed: int, **options: int) -> Fit:
-    return as_fit(run_script(z, {"se": se}, seed, f"scripts/peers/{peer}.R", options), method, z, se)
+    return as_fit(run_script(z, {"se": se}, seed, f"scripts/peers/{peer}.R", options), method, z)

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from dpshrink.posterior.fit import Fit
+from dpshrink.numerics.jit import Floats
+from dpshrink.posterior.fit import Fit, running_mean
 from dpshrink.priors.mixture import Mixture
 from dpshrink.study.replicate import Sample
 
 
 def coverage(fit: Fit, sample: Sample, level: float = 0.95, top: float = 0.05) -> dict[str, float] | None:
     """The share of intervals that hold their mean, and their width: over all units, and the `top` share by z."""
-    if not fit.has_prior:
+    if (ends := _interval(fit, level)) is None:
         return None
-    lower, upper = fit.interval(level)
+    lower, upper = ends
     covered, width = (lower <= sample.means) & (sample.means <= upper), upper - lower
     highest = np.argsort(sample.z)[-max(1, round(top * sample.z.size)) :]
     return {
@@ -20,6 +21,38 @@ def coverage(fit: Fit, sample: Sample, level: float = 0.95, top: float = 0.05) -
         "top_coverage": covered[highest].mean(),
         "top_width": width[highest].mean(),
     }
+
+
+def coverage_by_se(fit: Fit, sample: Sample) -> dict[str, float] | None:
+    """The coverage of 95% intervals over all units, and in each fifth of them from the least se to the greatest."""
+    if (ends := _interval(fit, 0.95)) is None:
+        return None
+    covered = ((ends[0] <= sample.means) & (sample.means <= ends[1]))[np.argsort(sample.se)]
+    fifths = {f"coverage_{number}": part.mean() for number, part in enumerate(np.array_split(covered, 5), 1)}
+    return {"coverage": covered.mean()} | fifths
+
+
+def signs(fit: Fit, sample: Sample, rate: float = 0.05) -> dict[str, float] | None:
+    """The units selected at this false sign rate, and the share of them whose sign is wrong. A true 0 is wrong."""
+    lfsr = fit.lfsr() if fit.has_prior else fit.diagnostics.get("columns", {}).get("lfsr")
+    if lfsr is None:
+        return None
+    chosen = running_mean(lfsr) <= rate
+    wrong = np.sign(fit.mean - sample.reference)[chosen] != np.sign(sample.means - sample.reference)[chosen]
+    return {"discoveries": chosen.sum(), "false_signs": wrong.sum() / max(chosen.sum(), 1)}
+
+
+def dependence(fit: Fit, sample: Sample) -> dict[str, float]:
+    """Whether the prior follows a trend, and whether the se were taken to come from their own estimates."""
+    return {"trend": fit.learned is not None and fit.learned.trend is not None, "trap": "own_se" in fit.diagnostics}
+
+
+def _interval(fit: Fit, level: float) -> tuple[Floats, Floats] | None:
+    """A method that returns its own `lower` and `upper` is taken to have the level that the metric has."""
+    if fit.has_prior:
+        return fit.interval(level)
+    columns = fit.diagnostics.get("columns", {})
+    return (columns["lower"], columns["upper"]) if {"lower", "upper"} <= set(columns) else None
 
 
 def hellinger(fit: Fit, sample: Sample, draws: int = 100) -> dict[str, float] | None:

@@ -6,8 +6,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, Literal, get_args, get_origin
 
-INPUTS = ("z", "se")  # the vectors of a Sample that a method may take, in Python or in R
-METHOD_EXTRAS = (*INPUTS[1:], "inputs", "seed", "means", "prior")  # a Python method gets those that it names
+INPUTS = ("z", "se")  # the vectors that every scenario gives a method, in Python or in R
+FAMILY_INPUTS = ("df", "counts", "exposure", "successes", "trials")  # and those that some give
+METHOD_EXTRAS = (*INPUTS[1:], *FAMILY_INPUTS, "covariates", "inputs", "seed", "means", "prior")  # if it names them
 COLUMNS = ("sd", "lower", "upper", "lfsr")  # the vectors that a method may return beside `mean`
 KEY_COLUMNS = {"method", "versus", "replicate", "replicates"}  # no axis or metric may take these names
 
@@ -30,7 +31,8 @@ def find_problem(call: str, positional: int, extras: Iterable[str], options: dic
         signature = inspect.signature(load(call))
     except Exception as error:  # the user's module may raise anything as it loads
         return f"cannot load {call}: {type(error).__name__}: {error}"
-    supplied = offered(call, dict.fromkeys(extras))
+    by_position = list(signature.parameters)[:positional]
+    supplied = offered(call, dict.fromkeys(set(extras) - set(by_position)))
     if clash := {*INPUTS, "seed", "rng"} & set(supplied) & set(options):
         return f"{clash.pop()!r} is supplied by the study, and cannot be an option"
     try:

@@ -1,5 +1,6 @@
 """One replicate of one method: make the data, time the estimator, and score it."""
 
+import copy
 import hashlib
 import json
 import math
@@ -7,45 +8,76 @@ import random
 import sys
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import event
 from numpy.typing import ArrayLike
 
 from dpshrink.estimators.oracles import bayes_rule, separable_oracle
-from dpshrink.families.data import check_data
-from dpshrink.numerics.jit import Floats
+from dpshrink.families.data import Data, Observations, check_data
+from dpshrink.families.family import Family
+from dpshrink.families.normal import Normal
+from dpshrink.numerics.checks import check_vector
+from dpshrink.numerics.jit import Floats, on_compiling
 from dpshrink.posterior.fit import Fit
 from dpshrink.priors.mixture import Mixture
-from dpshrink.study.plugins import COLUMNS, INPUTS, KEY_COLUMNS, load, offered
+from dpshrink.priors.shapes import NORMAL
+from dpshrink.study.plugins import COLUMNS, FAMILY_INPUTS, KEY_COLUMNS, load, offered
 
 _warm: set[str] = set()  # the methods that this process has called
 
 
 class Truth(NamedTuple):
-    """What a scenario returns. With a `prior`, the means were drawn from it, and the oracle is its Bayes rule."""
+    """What a scenario returns. With a `prior`, the means were drawn from it, and the oracle is its Bayes rule.
+
+    The study adds N(0, se²) noise, unless the scenario gives `z` itself: estimates, or Poisson or Binomial counts.
+    Where the best rule is not that of one prior, the scenario may give its estimates as `oracle`.
+    """
 
     means: ArrayLike
     se: ArrayLike = 1.0
     prior: Mixture | None = None
+    z: Observations | None = None
+    df: ArrayLike | None = None
+    covariates: Any = None
+    oracle: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
 class Sample:
-    """What a metric gets: the data of a replicate, and the truth behind them."""
+    """What a metric gets: the data of a replicate, and the truth behind them. For counts, `z` is the raw rate."""
 
     z: Floats
     se: Floats
     means: Floats
     prior: Mixture | None
+    family: Family | None = None  # unless the data are normal with known se
+    covariates: Any = None
+    best: Floats | None = None
+
+    @property
+    def counts(self) -> Family | None:
+        return self.family if self.family is not None and self.family.shape != NORMAL else None
+
+    @property
+    def reference(self) -> float:
+        """The value that signs compare with."""
+        return 0.0 if self.family is None else self.family.reference
 
     @cached_property
     def oracle(self) -> Fit:
+        if self.best is not None:
+            return Fit("oracle", _every_row(self.z), mean=self.best)
+        data = (self.z, self.se) if self.counts is None else (self.counts,)
         if self.prior is None:
-            return separable_oracle(self.z, self.se, means=self.means)
-        return bayes_rule(self.z, self.se, prior=self.prior)
+            return separable_oracle(*data, means=self.means)
+        return bayes_rule(*data, prior=self.prior)
+
+    def inputs(self) -> dict[str, Floats]:
+        """Copies of the vectors that a method may name."""
+        own = {name: getattr(self.family, name) for name in FAMILY_INPUTS if hasattr(self.family, name)}
+        return {name: values.copy() for name, values in ({"z": self.z, "se": self.se} | own).items()}
 
 
 def derive_seed(*parts: Any) -> int:
@@ -61,10 +93,15 @@ def make_sample(task: dict[str, Any], replicate: int) -> Sample:
         **offered(scenario["call"], {"rng": for_truth}), **scenario["options"] | task["cell"]
     )
     truth = truth if isinstance(truth, Truth) else Truth(truth)
-    data = check_data(truth.means, truth.se)
-    if not data.used.all():
-        raise ValueError(f"{scenario['call']} must give finite means and positive, finite standard errors")
-    return Sample(data.z + data.se * for_noise.standard_normal(data.z.size), data.se, data.z, truth.prior)
+    means, z = check_vector("means", truth.means), truth.z
+    if z is None:
+        z = means + check_data(means, truth.se).rows.estimates()[1] * for_noise.standard_normal(means.size)
+    data = check_data(z, truth.se, truth.df)
+    if not (data.used.all() and np.isfinite(means).all() and len(data) == means.size):
+        raise ValueError(f"{scenario['call']} must give finite means, each with a positive, finite standard error")
+    family = None if type(data.rows) is Normal else data.rows
+    best = None if truth.oracle is None else check_vector("oracle", truth.oracle)
+    return Sample(data.z, data.se.copy(), means, truth.prior, family, truth.covariates, best)
 
 
 def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
@@ -95,26 +132,32 @@ def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
 def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, float]:
     """A call is repeated if it was the method's first, or had to import or compile anything."""
     for _ in range(2):
-        inputs = {name: getattr(sample, name).copy() for name in INPUTS}
-        z = inputs.pop("z")
+        inputs = sample.inputs()
         extras = inputs | {"inputs": inputs, "seed": seed, "means": sample.means.copy(), "prior": sample.prior}
+        z = extras.pop("z")
+        if sample.counts is not None:  # counts come in place of both z and se
+            z = copy.deepcopy(sample.counts)
+            del extras["se"]
+        if sample.covariates is not None:
+            extras["covariates"] = copy.deepcopy(sample.covariates)
         function, options = load(method["call"]), offered(method["call"], extras) | method["options"]
         modules = len(sys.modules)
         _seed_globals(seed)
-        with event.install_recorder("numba:compiler_lock") as compiled:
+        compiled: list[bool] = []
+        with on_compiling(partial(compiled.append, True), loading_too=True):
             start = time.process_time()
             result = function(z, **options)
             seconds = time.process_time() - start
-        fit = as_fit(result, method["name"], sample.z, sample.se)
+        fit = as_fit(result, method["name"], sample.z)
         if "cpu_seconds" in fit.diagnostics:  # it ran in another program, and timed itself
             return fit, float(fit.diagnostics["cpu_seconds"])
-        if method["name"] in _warm and not compiled.buffer and len(sys.modules) == modules:
+        if method["name"] in _warm and not compiled and len(sys.modules) == modules:
             break
         _warm.add(method["name"])
     return fit, seconds
 
 
-def as_fit(result: Any, name: str, z: Floats, se: Floats) -> Fit:
+def as_fit(result: Any, name: str, z: Floats) -> Fit:
     """Check what a method returned: a `Fit`, a vector of estimates, or a dict with `mean` and other columns."""
     parts = result if isinstance(result, dict) else {"mean": result.mean if isinstance(result, Fit) else result}
     if "mean" not in parts:
@@ -131,7 +174,12 @@ def as_fit(result: Any, name: str, z: Floats, se: Floats) -> Fit:
     diagnostics: dict[str, Any] = {"columns": columns}
     if "cpu_seconds" in parts:
         diagnostics["cpu_seconds"] = parts["cpu_seconds"]
-    return Fit(name, check_data(z, se), mean=mean, diagnostics=diagnostics)
+    return Fit(name, _every_row(z), mean=mean, diagnostics=diagnostics)
+
+
+def _every_row(z: Floats) -> Data:
+    """For estimates that come whole from elsewhere."""
+    return check_data(np.zeros(z.size))
 
 
 def _seed_globals(seed: int) -> None:

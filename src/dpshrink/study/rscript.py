@@ -38,7 +38,7 @@ class Script(NamedTuple):
 def run_script(z: Any, inputs: dict[str, Any], seed: int, script: str, options: dict[str, Any]) -> dict[str, Any]:
     """Call a script's function with `options`, and with those of `inputs` and `seed` that it has a parameter for."""
     fields = ["mean", *COLUMNS, "cpu_seconds"]
-    reply = _ask("run", script, inputs=inputs | {"z": z, "seed": seed}, options=options, fields=fields)
+    reply = _ask("run", script, inputs={"z": z} | inputs | {"seed": seed}, options=options, fields=fields)
     return dict(reply["result"], cpu_seconds=reply["result"].get("cpu_seconds", reply["seconds"]).item())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.mixture import Mixture
+from dpshrink.priors.shapes import NORMAL
 from dpshrink.study.replicate import Truth
 
 _PRIORS = {
@@ -44,7 +45,7 @@ def from_prior(
     """The paper's two settings: means fixed at the quantiles of a prior, or drawn from it."""
     prior = _PRIORS[shape]
     if setting == "drawn":
-        return Truth(_draw(prior, rng, n), prior=prior)
+        return Truth(draw(prior, rng, n), prior=prior)
     from scipy.special import ndtri
 
     counts = np.diff(np.round(n * prior.weights.cumsum()), prepend=0).astype(int)
@@ -52,9 +53,16 @@ def from_prior(
     return Truth(np.concatenate([atom + scale * ndtri((np.arange(k) + 0.5) / max(k, 1)) for atom, scale, k in parts]))
 
 
-def _draw(prior: Mixture, rng: np.random.Generator, n: int) -> Floats:
+def draw(prior: Mixture, rng: np.random.Generator, n: int) -> Floats:
     component = rng.choice(prior.atoms.size, n, p=prior.weights)
-    return rng.normal(prior.atoms[component], prior.scales[component])
+    if prior.shape == NORMAL:
+        return rng.normal(prior.atoms[component], prior.scales[component])
+    return prior.shape.draw(rng, *prior.shape.moments(prior.atoms[component], prior.scales[component]))
+
+
+def spread_se(rng: np.random.Generator, n: int, ratio: float) -> Floats:
+    """Log-uniform around 1, over a factor of `ratio`."""
+    return ratio ** rng.uniform(-0.5, 0.5, n)
 
 
 _SHAPES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
@@ -64,11 +72,11 @@ _SHAPES: dict[str, Callable[[np.random.Generator, int], Floats]] = {
     "50pc-at-5": lambda rng, n: two_valued(n, 0.5, 5),
     "narrow-normal": lambda rng, n: rng.normal(0, 0.5, n),
     "normal": lambda rng, n: rng.normal(0, 2, n),
-    "spike-slab": lambda rng, n: _draw(_PRIORS["spike-slab"], rng, n),
+    "spike-slab": lambda rng, n: draw(_PRIORS["spike-slab"], rng, n),
     "clipped-t3": lambda rng, n: rng.standard_t(3, n).clip(-10, 10),
     "uniform": lambda rng, n: rng.uniform(-4, 4, n),
     "exponential": lambda rng, n: rng.exponential(1.5, n).clip(0, 10),
-    "bimodal": lambda rng, n: _draw(_PRIORS["bimodal"], rng, n),
+    "bimodal": lambda rng, n: draw(_PRIORS["bimodal"], rng, n),
     "t2": lambda rng, n: rng.standard_t(2, n),
     "lognormal": lambda rng, n: rng.lognormal(0, 1, n),
     "far-normal": lambda rng, n: rng.normal(500, 10, n),
@@ -80,4 +88,4 @@ def assorted(rng: np.random.Generator, n: int, shape: str, se_ratio: float = 1) 
     """Means of a named shape, with standard errors log-uniform around 1 over a factor of `se_ratio`."""
     if shape not in _SHAPES:
         raise ValueError(f"shape must be one of {', '.join(_SHAPES)}, not {shape!r}")
-    return Truth(_SHAPES[shape](rng, n), se_ratio ** rng.uniform(-0.5, 0.5, n))
+    return Truth(_SHAPES[shape](rng, n), spread_se(rng, n, se_ratio))

@@ -9,8 +9,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
-
+from dpshrink.numerics.jit import cpu_name
 from dpshrink.study.fingerprints import HARNESS, is_current, package_versions
 from dpshrink.study.reach import reach
 from dpshrink.study.replicate import run_replicate
@@ -21,7 +20,7 @@ def serve() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     faulthandler.enable()
-    machine = {"cpu": f"{platform.machine()} {llvm.get_host_cpu_name()}", "packages": package_versions()}
+    machine = {"cpu": f"{platform.machine()} {cpu_name()}", "packages": package_versions()}
     for line in requests:
         request = json.loads(line)
         with Path(request["log"]).open("a") as log:

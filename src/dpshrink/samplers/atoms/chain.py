@@ -41,7 +41,7 @@ class AtomTarget:
             lift[:] = np.where(nearest == z, 0.0, -evaluate(self.units, nearest)[0])
         edges, edge_cdf = _birth_histogram(nearest, se, multiplicity, base)
         prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
-        self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf)
+        self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost)
 
     def model(self, capacity: int = 0, power: float = 1.0) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to a `power`."""
@@ -52,7 +52,7 @@ class AtomTarget:
 class AtomChain:
     """One chain. It starts from `size` atoms at random nodes."""
 
-    has_means, thinning = False, 4
+    has_means = False
 
     def __init__(self, target: AtomTarget, size: int, rng: np.random.Generator) -> None:
         model, base = target.model(), target.base
@@ -66,9 +66,10 @@ class AtomChain:
             state.scale[:size] = 0.99 * np.exp(base.log_scale_edges[-1])
         self._origin = target.shape.unlink(model.z)
         self.importance = model.multiplicity / (model.se * target.shape.slope(self._origin)) ** 2
+        self.thinning = 4
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(8192 / model.z.size)), 32, 128))
         if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
-            self.first_batch = 128 if base.wide_share else 4096
+            self.first_batch, self.thinning = (64, 2) if base.wide_share else (4096, 4)
 
     @property
     def is_full(self) -> bool:

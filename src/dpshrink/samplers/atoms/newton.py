@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
+from dpshrink.families.normal import normal_likelihood
 from dpshrink.numerics.jit import Floats, Ints, helper
-from dpshrink.numerics.vectormath import exp
+from dpshrink.numerics.vectormath import exp, log
 from dpshrink.samplers.atoms.moves import NO_MOVE
 from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick
 
@@ -95,12 +96,17 @@ def log_way_back(units: Units, model: Model, state: State, choice: Choice, total
 
 @helper
 def _choose(model: Model, state: State, choice: Choice, total: float, chosen: Ints) -> int:
-    """Find the heavy enough atoms nearest the chosen node, by insertion. Return their number."""
-    size, centre = 0, model.z[choice.node]
+    """Find the heavy enough atoms that account for most of the chosen node, by insertion. Return their number.
+
+    Among points alone, these are the nearest. Pinned atoms share their θ, so with wide atoms the weight counts too.
+    """
+    size, z, se, claim = 0, model.z[choice.node], model.se[choice.node], state.affinity
     for k in range(state.tally[0].slots):
         if state.trial[k] > choice.least_share * total:
-            at, distance = size, abs(state.atom[k] - centre)
-            while at > 0 and abs(state.atom[chosen[at - 1]] - centre) > distance:
+            exponent, factor = normal_likelihood(z, se, state.atom[k], state.scale[k])
+            claim[k] = exponent + log(factor) + model.base.wide_share * log(state.trial[k])
+            at = size
+            while at > 0 and claim[chosen[at - 1]] < claim[k]:
                 chosen[at] = chosen[at - 1]
                 at -= 1
             chosen[at] = k

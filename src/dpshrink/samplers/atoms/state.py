@@ -31,6 +31,7 @@ class Model(NamedTuple):
     peak: float  # the base measure's `location_peak`
     edges: Floats  # births draw θ from a histogram that follows both H and the data
     edge_cdf: Floats
+    cost: float  # the family's
 
 
 class State(NamedTuple):
@@ -39,7 +40,7 @@ class State(NamedTuple):
     trial: Floats
     atom: Floats
     scale: Floats
-    affinity: Floats  # scratch space of merges
+    affinity: Floats  # scratch space, for the choice of atoms
     column: Floats  # each atom's likelihood at each node
     density: Floats  # Σ weight × column
     trial_density: Floats

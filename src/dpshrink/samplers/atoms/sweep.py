@@ -144,9 +144,8 @@ def run_sweeps(
         if (done - first) % _REFRESH_EVERY == 0:
             refresh(model, state)
         _sweep(units, model, state, rng, order)
-        work += order.size * (
-            60.0 + 3.0 * tally.atoms + model.z.size * (1.2 + 0.8 * units.parts() + 0.01 * tally.atoms)
-        )
+        by_node = 1.2 + 0.8 * model.cost * units.parts() + 0.01 * tally.atoms
+        work += order.size * (60.0 + 3.0 * tally.atoms + model.z.size * by_node)
         done += 1
         if done % thin == 0:
             _keep(units, model, state, record, kept)
