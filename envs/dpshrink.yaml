@@ -2,6 +2,7 @@
 channels: [conda-forge]
 dependencies:
   - python=3.12
+  - chardet=7.4.3
   - clarabel=0.11.1
   - cvxpy-base=1.9.2
   - matplotlib-base=3.11.2

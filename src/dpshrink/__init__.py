@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from dpshrink.families.binomial import Binomial as Binomial
     from dpshrink.families.poisson import Poisson as Poisson
     from dpshrink.posterior.fit import Fit as Fit
+    from dpshrink.posterior.fit import load as load
     from dpshrink.priors.concentration import GammaPrior as GammaPrior
     from dpshrink.priors.mixture import Mixture as Mixture
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+
+# The estimators that tables and the config name, and their functions.
+METHODS = {"smooth-dp": "fit_smooth_dp", "dp": "fit_dp", "npmle": "fit_npmle"}
 
 # Names load on first use, so that `dpshrink --help` does not wait for numba.
 _HOMES = {
@@ -38,6 +42,7 @@ _HOMES = {
     "fit_npmle": "estimators.npmle",
     "fit_smooth_dp": "estimators.smooth_dp",
     "james_stein": "estimators.linear",
+    "load": "posterior.fit",
     "separable_oracle": "estimators.oracles",
 }
 __all__ = list(_HOMES)

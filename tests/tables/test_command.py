@@ -1,20 +1,26 @@
 import datetime
 import gzip
-import os
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dpshrink import fit_npmle
 from dpshrink.cli import main
+from dpshrink.tables.numbers import read_numbers
+from dpshrink.tables.read import read_table
+from dpshrink.tables.table import Table
+from dpshrink.tables.write import write_table
 
 IDS, Z, SE = ["007", "1e5", "NA", "SEPT2", "=1+1"], [0.5, -2.25, 3.0, 1.125, 8.0], [1.0, 0.5, 1.5, 1.0, 0.25]
 CLEAN = "id,est,se\n" + "".join(f"{i},{z},{s}\n" for i, z, s in zip(IDS, Z, SE, strict=True))
 ADDED = ["post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "lfdr", "svalue", "status"]
-DATA = Path(os.getenv("DPSHRINK_TEST_DATA", "absent"))
 
 
 @pytest.fixture
@@ -42,6 +48,9 @@ def read(name="out.csv"):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN + "\nSource: a survey\n",
+        "  " + CLEAN.replace(",", "   ").replace("\n", " \n  "),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -84,7 +93,18 @@ def test_files_as_people_save_them(fit, content):
         ("id,est,se\n", "no usable row"),
         ("base\test\tse\tp\ng1\t100\t1.5\t1\t\n", "one field more than the header"),
         ("", "is empty"),
-        (CLEAN.replace("NA", "é").encode("cp1252"), "--encoding"),
+        (
+            "state   est  se   n\nOhio    1.5  0.5  10\nUtah         0.4  20\nIowa    2.0  1.0  30\n",
+            "line 3 has 3 fields",
+        ),
+        ("id,note,est,se,n\na,x,1,2,3\nb,1,2,3\nc,y,1,2,3\n", "line 3 has 4 fields"),
+        ("id\test\tse\n1\t2\t0.5\t70\n2\t3\t1\t80\n", "one field more than the header"),
+        ("id\test\tse\na\t2\t0.5\t70\nb\t3\t1\t80\n", "one field more than the header"),
+        ('est,se,id\n1,1,"a\n2,1,b\n3,1,c"\n', "quotation mark"),
+        (CLEAN.replace("se\n", "se\nTotal,10.4,4.25\n"), "row 1 (line 2), column 'id' is 'Total'"),
+        (CLEAN + "Total,10.4,4.25\nSource: a survey,,\n", "is 'Total'"),
+        (CLEAN.replace("SEPT2", "NA Total"), "is 'NA Total'"),
+        ("id,est,se\na,12%,3\nb,5%,2\n", "percent signs"),
     ],
 )
 def test_a_bad_file_is_named_and_nothing_is_written(fit, content, message):
@@ -174,32 +194,98 @@ def test_without_se_the_summary_says_so(tmp_path, capsys):
     assert list(read(tmp_path / "out.csv")["status"]) == ["ok", "missing", "ok"]
 
 
-@pytest.mark.parametrize(("effect", "words"), [("none", "No sign"), ("level", "higher"), ("spread", "more spread out")])
-def test_dependence_on_se_is_reported(fit, effect, words):
-    rng = np.random.default_rng(0)
-    se = rng.uniform(0.3, 2, 2000)
-    means = rng.standard_t(4, 2000) * (2 * se if effect == "spread" else 1) + (effect == "level") * se
-    assert words in fit(pd.DataFrame({"est": rng.normal(means, se), "se": se}).to_csv())
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
+def test_text_keeps_its_encoding(fit, encoding):
+    fit(CLEAN.replace("NA", "Côte d’Ivoire").encode(encoding))
+    written = Path("out.csv").read_bytes()
+    assert written.startswith("id,est".encode(encoding))
+    assert "Côte d’Ivoire" in written.decode(encoding)
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="DPSHRINK_TEST_DATA does not name a folder of the public tables")
-@pytest.mark.parametrize("method", ["smooth-dp", "dp", "npmle"])
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("prostate", "--estimate Z"),
-        ("efron_morris_1970", "--estimate derived_estimate --se derived_se"),
-        ("brown_2005", "--estimate derived_estimate --se derived_se"),
-        ("chetty_hendren_cz", "--estimate theta25 --se se25"),
-        ("airway_deseq2", "--estimate log2FoldChange --se lfcSE"),
-        ("asos_ab_final", "--estimate derived_estimate --se derived_se --by metric_id"),
-        ("eight_schools", "--estimate x --se s"),
-    ],
+def test_another_encoding_can_be_named(fit):
+    fit(CLEAN.replace("NA", "東京").encode("shift_jis"), "--encoding", "shift_jis", target="out.parquet")
+    assert pd.read_parquet("out.parquet")["id"][2] == "東京"
+    assert "--encoding" in fit(None, "--encoding", "utf-8", code=2)
+
+
+@pytest.mark.parametrize("name", ["a.TBL", "a.regenie", "a.assoc.logistic", "a.epacts.gz", "a.bgz", "a.dta", "a"])
+def test_any_name_is_read(fit, name):
+    if name.endswith("dta"):
+        pd.DataFrame({"id": IDS, "est": Z, "se": SE}).to_stata(name, write_index=False)
+    else:
+        Path(name).write_bytes(gzip.compress(CLEAN.encode()) if name.endswith("gz") else CLEAN.encode())
+    fit(None, source=name)
+    assert list(read()["id"]) == IDS
+    np.testing.assert_array_equal(read()["post_mean"].astype(float), fit_npmle(Z, SE).mean)
+
+
+def test_percentages_are_fractions(fit):
+    fit("id;est;se\na;12,5%;2 %\nb;-3%;2%\n")
+    assert read()["est"][0] == "12,5%"
+    np.testing.assert_allclose(
+        pd.read_csv("out.csv", sep=";", decimal=",")["post_mean"], fit_npmle([0.125, -0.03], 0.02).mean
+    )
+
+
+def test_a_carriage_return_in_a_cell_adds_no_row(fit):
+    fit(CLEAN.replace("NA", '"a\rb"'))
+    assert list(pd.read_csv("out.csv", dtype=str)["id"]) == ["007", "1e5", "a\rb", "SEPT2", "=1+1"]
+
+
+def test_merged_cells_label_their_rows_and_a_stray_cell_costs_nothing(fit):
+    book = openpyxl.Workbook()
+    for row, (label, z) in enumerate([("g", "est"), ("North", 1), (None, 2), ("South", 9), (None, 8)], 3):
+        for column, value in enumerate([label, z, "se" if row == 3 else 1], 2):
+            book.active.cell(row, column, value)
+    book.active.merge_cells("B4:B5")
+    book.active.merge_cells("B6:B7")
+    book.create_sheet("notes")["Z1048576"] = "stray"
+    book.save("in.xlsx")
+    tracemalloc.start()
+    assert "4 of 4 rows in 2 groups" in fit(None, "--by", "g", source="in.xlsx")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 150e6
+    assert list(read()["g"]) == ["North", "North", "South", "South"]
+
+
+@pytest.mark.parametrize("target", ["out.csv", "out.xlsx", "out.parquet"])
+def test_rare_types_come_back_as_they_came(fit, target):
+    table = pd.DataFrame({"est": Z[:2], "se": SE[:2], "month": pd.period_range("2020-01", periods=2, freq="M")})
+    table["took"], table["blob"] = pd.to_timedelta([90, 5], "min"), [b"\xff\x00", b"a"]
+    table["born"], table["card"] = [datetime.date(1850, 3, 1), datetime.date(1700, 1, 2)], [1234567890123456789, 1]
+    table.to_parquet("in.parquet")
+    fit(None, source="in.parquet", target=target)
+    if target == "out.parquet":
+        pd.testing.assert_frame_equal(pd.read_parquet(target)[list(table)], table)
+    else:
+        first = (read() if target == "out.csv" else pd.read_excel(target, dtype=str)).iloc[0, 2:7]
+        assert list(first) == ["2020-01", "0 days 01:30:00", "0xff00", "1850-03-01", "1234567890123456789"]
+
+
+def test_a_long_identifier_in_a_workbook_keeps_its_digits(fit):
+    pd.DataFrame({"id": [1234567890123456, 7], "est": Z[:2], "se": SE[:2]}).to_excel("in.xlsx", index=False)
+    fit(None, source="in.xlsx")
+    assert list(read()["id"]) == ["1234567890123456", "7"]
+
+
+def test_a_sheet_beyond_the_plain_zip_limit_is_written(fit, monkeypatch):
+    monkeypatch.setattr("zipfile.ZIP64_LIMIT", 1000)
+    fit(CLEAN, target="out.xlsx")
+    assert len(pd.read_excel("out.xlsx")) == 5
+
+
+CELLS = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Cf"]) | st.sampled_from('",;\t\n '), max_size=6)
+
+
+@given(
+    st.lists(st.tuples(CELLS, st.floats(allow_nan=False, allow_infinity=False)), min_size=1, max_size=8),
+    st.sampled_from(["csv", "csv.gz", "parquet"]),
 )
-def test_public_tables_converge_and_come_back_whole(name, options, method, tmp_path, capsys):
-    source, target = DATA / f"{name}.csv", tmp_path / "out.csv"
-    assert main(["fit", str(source), *options.split(), "--method", method, "-o", str(target)]) == 0
-    assert "Converged" in capsys.readouterr().out
-    before, after = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in (source, target))
-    pd.testing.assert_frame_equal(after[list(before)], before)
-    assert np.isfinite(after.loc[after["status"] != "missing", ADDED[:-1]].astype(float)).all(axis=None)
+def test_a_table_survives_writing_and_reading(tmp_path_factory, rows, ending):
+    path = tmp_path_factory.getbasetemp() / f"round.{ending}"
+    labels, numbers = map(list, zip(*rows, strict=True))
+    write_table(Table(["id", "x", "y"], [pa.chunked_array([values]) for values in (labels, numbers, numbers)]), path)
+    table = read_table(path, ["id", "x"], "utf-8")
+    assert table.columns[0].to_pylist() == labels
+    assert read_numbers(table, [1], None)[0][0].tolist() == numbers

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from dpshrink.cli import main
 from dpshrink.figures.text_table import with_error
 from dpshrink.study.rscript import missing_r
 
@@ -57,3 +58,17 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert names["fit"].diagnostics["converged"]
+
+
+def test_the_tutorial_runs_and_its_decision_holds(tmp_path, monkeypatch):
+    (tmp_path / "config").symlink_to(ROOT / "config")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+        if language == "sh":
+            assert main(code.split()[1:]) == 0
+        else:
+            exec(code, names)
+    raw, shrunken, true = names["ship"][["lift", "post_mean", "true_lift"]].sum()
+    assert abs(shrunken - true) < raw - true
+    assert 0 < pd.read_csv("tomorrow_shrunk.csv")["post_mean"][0] < 2.4

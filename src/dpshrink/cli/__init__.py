@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from dpshrink import __version__
-from dpshrink.cli import fit, init, prune, replay, status
+from dpshrink.cli import apply, fit, init, prune, replay, status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,6 +30,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dpshrink {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (fit, init, status, prune, replay):
+    for command in (fit, apply, init, status, prune, replay):
         command.register(commands)
     return parser

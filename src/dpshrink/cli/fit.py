@@ -3,41 +3,35 @@
 from pathlib import Path
 from typing import Any
 
-from dpshrink.cli.arguments import Commands, count, encoding, non_negative, positive, probability
+from dpshrink import METHODS
+from dpshrink.cli.arguments import Commands, count, positive
+from dpshrink.cli.table_arguments import Columns, Files, add_table_arguments
 
 
 def register(commands: Commands) -> None:
-    about = "Write TABLE with the columns post_mean, post_sd, post_lower, post_upper, lfsr and status added."
+    about = "Write TABLE with each row's posterior mean, sd, interval, lfsr, lfdr, s-value and status added."
     fit = commands.add_parser("fit", help="shrink the estimates in a table", description=about)
     fit.set_defaults(run=run)
-    add = fit.add_argument
-    add("table", type=Path, metavar="TABLE", help="CSV or TSV (gzipped too), Parquet or xlsx")
-    add("--estimate", required=True, metavar="COL", help="the column of estimates")
-    add("--se", metavar="COL", help="the column of standard errors (default: every se is 1)")
-    add(
-        "-o", "--output", type=Path, required=True, metavar="OUT", help="the file to write, in the format of its ending"
-    )
-    add("--method", choices=("smooth-dp", "dp", "npmle"), default="smooth-dp", help="(default: smooth-dp)")
-    add("--by", metavar="COL", help="fit the groups of this column apart")
-    add("--plot", type=Path, metavar="FILE", help="also draw the fit, as .png, .pdf or .svg")
+    add_table_arguments(fit)
+    add = fit.add_argument_group("the fit").add_argument
+    add("--method", choices=METHODS, default="smooth-dp", help="(default: smooth-dp)")
+    add("--se-dependence", choices=("auto", "off"), default="auto", help="let the prior follow the se (default: auto)")
     add("--seed", type=count, default=0, metavar="N", help="(default: 0)")
-    add("--level", type=probability, default=0.95, metavar="P", help="of the intervals (default: 0.95)")
-    add(
-        "--margin",
-        type=non_negative,
-        metavar="X",
-        help="values within ±X have no sign",
-    )
     add("--tolerance", type=positive, metavar="X", help="the Monte Carlo error, or for npmle the KKT gap, to reach")
     add("--max-work", type=positive, metavar="X", help="the cap on sampling, in about CPU seconds (default: 60)")
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, where the file leaves it in doubt")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the one that has the columns)")
-    add("--encoding", type=encoding, default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
+    add = fit.add_argument_group("more files").add_argument
+    add("--save", type=Path, metavar="FILE", help="the fit, for `dpshrink apply`")
+    add("--groups", type=Path, metavar="FILE", help="a table with a row for each group of --by")
+    add("--plot", type=Path, metavar="FILE", help="pictures of the fit, as .png, .pdf or .svg")
+    add("--label", metavar="COL", help="the units' names in the plot (default: the first column of text)")
 
 
 def run(**options: Any) -> list[str]:
-    from dpshrink.cli.fit_table import Request, fit_table
+    columns, files = Columns.take_from(options), Files.take_from(options)
+
+    from dpshrink.cli.fitting import Extras, fit_table
     from dpshrink.cli.progress import showing_progress
 
+    extras = Extras(*(options.pop(name) for name in Extras._fields))
     with showing_progress():
-        return fit_table(Request(**options))
+        return fit_table(columns, files, extras, options)

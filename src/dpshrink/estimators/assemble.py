@@ -8,7 +8,7 @@ import numpy as np
 
 from dpshrink.estimators.dependence import Survey
 from dpshrink.estimators.outcome import Outcome
-from dpshrink.families.data import Data
+from dpshrink.families.data import Data, refuse_wald_zeros
 from dpshrink.families.family import Family
 from dpshrink.families.student import Student
 from dpshrink.numerics.checks import check_choice
@@ -27,6 +27,7 @@ def assemble(
     check_choice("se_dependence", se_dependence, ("auto", "off"))
     if data.covariates and not may_move:
         raise ValueError("with covariates the prior moves from unit to unit, so leave out `support` and `grid`")
+    refuse_wald_zeros(data, "`Binomial` or `Poisson`")
     if isinstance(data.rows, Student):
         from dpshrink.estimators.noise import learn_noise
 

@@ -75,11 +75,12 @@ class Survey:
 
 def _explains_the_noise(trend: Trend, model: WorkingModel, family: Family) -> bool:
     """A true trend leaves all the noise in the estimates. One that fits them better with less has fitted noise."""
-    effects = trend.location.effects()
-    if type(family) is not Normal or PRECISION not in effects:
+    if type(family) is not Normal:
         return False
     z, se = family.estimates()
-    if effects[PRECISION][1].var() < (1 - _LESS_NOISE) * np.median(se) ** 2:  # too small to hold that much noise
+    if (
+        np.var(trend.location.effect(PRECISION)) < (1 - _LESS_NOISE) * np.median(se) ** 2
+    ):  # too small to hold that much noise
         return False
     height, model.units = model.climb(), family.at(z, _LESS_NOISE * se).units()
     return model.climb() - z.size * np.log(_LESS_NOISE) - height > max(8.0, 0.005 * z.size)

@@ -47,14 +47,14 @@ def smooth_base(family: Family, extent: Extent, support: Support, point_share: f
     """
     resolution = Resolution.of(extent)
     spread = 1.5 * max(extent.spread, extent.typical_se)
-    spread *= 1 + 10 / extent.count  # a few units, if also used to centre H, would be counted twice
+    spread *= 1 + 10 / extent.units  # a few units, if also used to centre H, would be counted twice
     widest = min(max((support[1] - support[0]) / 4, extent.typical_se), family.largest_scale)
     usual = min(resolution.typical, widest / 2), min(widest, 2 * spread)
     edges = np.log([min(resolution.share * extent.least_se, usual[0]), *usual, widest])
     chances = np.diff(edges) / (edges[2] - edges[1])
     chances[[0, 2]] = chances[[0, 2]].clip(0, _RARE)
-    scales = 1.0 - point_share, tuple(edges.tolist()), tuple((chances / chances.sum()).tolist())
-    base = BaseMeasure(*support, extent.centre, spread, *scales)
+    scales = tuple(edges.tolist()), tuple((chances / chances.sum()).tolist())
+    base = BaseMeasure(*support, extent.centre, spread, 1.0 - point_share, *scales)
     if not support[0] < family.null < support[1]:
         return base
     return base._replace(null=family.null, pinned_points=_PINNED_POINTS, pinned_wide=_PINNED_WIDE)

@@ -66,6 +66,9 @@ class Binomial(Counts):
     def placed(self, location: Floats, scale: Floats) -> Placed:
         return Placed(self._with(offset=location, stretch=scale), 0.0, 1.0)
 
+    def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
+        return rng.binomial(self.trials.astype(int), values) / self.trials
+
     def units(self) -> "BinomialUnits":
         successes, failures = self._margins()
         return BinomialUnits(successes.copy(), failures, self.offset.copy(), self.stretch.copy(), self._near_peaks())

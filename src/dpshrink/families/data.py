@@ -114,6 +114,15 @@ class Form:
         noise = getattr(family, "noise", None)
         return cls(family.shape.name, family.reference, family.reference_error, common("se"), common("df"), noise)
 
+    def no_rows(self) -> Data:
+        if self.shape_name == NORMAL.name:
+            return check_data([], for_fitting=False)
+        from dpshrink.families.binomial import Binomial
+        from dpshrink.families.poisson import Poisson
+
+        family = Poisson if self.shape_name == Poisson.shape.name else Binomial
+        return Data(family([], [], reference=self.reference))
+
     def check_new(self, z: Observations, se: ArrayLike | None, df: ArrayLike | None, covariates: Any) -> Data:
         if (z.shape if isinstance(z, Family) else NORMAL).name != self.shape_name:
             wanted = {"normal": "estimates", "gamma": "Poisson counts", "beta": "Binomial counts"}[self.shape_name]
@@ -134,3 +143,15 @@ class Form:
         if self.noise is None:
             raise ValueError("this fit took its standard errors as known, so it cannot use df; refit with df")
         return Data(data.rows.with_noise(self.noise), data.covariates)
+
+
+def refuse_wald_zeros(data: Data, remedy: str) -> None:
+    """With no events, the usual se of a proportion or rate is 0, though such a row is anything but exact."""
+    if data.rows.shape != NORMAL or data.exact.sum() < 2:
+        return
+    z, known = data.rows.estimates()[0], data.used | data.exact
+    if z[known].min() >= 0 and np.array_equal(data.exact, known & ((z == 0) | (data.exact & (z == 1)))):
+        raise ValueError(
+            f"the se is 0 just where the estimate is 0 or 1, as for proportions and rates; those {data.exact.sum():,} "
+            f"rows are not exact. Give the counts instead, with {remedy}"
+        )

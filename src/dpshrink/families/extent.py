@@ -25,7 +25,7 @@ class Extent(NamedTuple):
     spread: float  # the distance from the centre that holds 95% of the estimates
     typical_se: float
     least_se: float
-    count: float  # of the informative units
+    units: float  # the number of informative ones
 
 
 def measure(nodes: Nodes) -> Extent:

@@ -99,6 +99,10 @@ class Family(ABC):
     def placed(self, location: Floats, scale: Floats) -> Placed:
         """For a prior under which each unit's value, on the link scale, is location + scale × ν with ν ~ G."""
 
+    @abstractmethod
+    def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
+        """The raw estimates that these units might give, if each row of `values` held their true ones."""
+
     def worth(self, weight: Floats) -> float:
         """How many of their stand-ins these weighted units are worth each, for telling the spread of the values."""
         return 1.0

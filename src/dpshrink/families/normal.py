@@ -1,6 +1,6 @@
 """Estimates with known standard errors: z ~ N(μ, se²)."""
 
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ ROUNDING = 1e-12  # a standard error below this share of its estimate, or of the
 
 
 class Normal(Family):
-    columns: tuple[str, ...] = ("z", "se")  # type: ignore[misc]
+    columns: ClassVar[tuple[str, ...]] = ("z", "se")
 
     def __init__(self, z: ArrayLike, se: ArrayLike = 1.0) -> None:
         (self.z, self.se), self.index = check_columns(z=z, se=se)
@@ -54,6 +54,9 @@ class Normal(Family):
 
     def placed(self, location: Floats, scale: Floats) -> Placed:
         return Placed(self._with(z=(self.z - location) / scale, se=self.se / scale), location, scale)
+
+    def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
+        return rng.normal(values, self.se)
 
     def units(self) -> "NormalUnits":
         return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)

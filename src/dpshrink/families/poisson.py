@@ -72,6 +72,9 @@ class Poisson(Counts):
         factor = np.exp(location)
         return Placed(self._with(exposure=self.exposure * factor, stretch=scale), 0.0, factor)
 
+    def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
+        return rng.poisson((values * self.exposure).clip(0, 1e15)) / self.exposure
+
     def units(self) -> "PoissonUnits":
         counts, padded = self.counts.copy(), self.counts + 0.5
         return PoissonUnits(counts, self.exposure.copy(), self.stretch.copy(), counts * np.log(self.exposure / padded))

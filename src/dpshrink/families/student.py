@@ -118,6 +118,11 @@ class Student(Normal):
     def placed(self, location: Floats, scale: Floats) -> Placed:
         return Placed(self._with(z=(self.z - location) / scale, stretch=scale), location, scale)
 
+    def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
+        sigma, chance = self.noise.rules(self._positive_se(), self.df)
+        part = np.sum(rng.random(values.shape)[..., None] > chance.cumsum(axis=0)[:-1].T, axis=-1)
+        return rng.normal(values, sigma[part, np.arange(len(self))])
+
     def units(self) -> "StudentUnits":  # type: ignore[override]
         sigma, chance = self.noise.rules(self._positive_se(), self.df)
         sigma /= self.stretch

@@ -35,14 +35,14 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _config: Any = numba.config
 _config_lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
     """Compile a function into the kernels that call it, so that their loops vectorise and no arrays are passed."""
-    return numba.njit(**_INLINED)(function)  # type: ignore[no-any-return]
+    return numba.njit(**_INLINED)(function)  # type: ignore[return-value]
 
 
 def kernel(function: Function) -> Function:
@@ -52,13 +52,13 @@ def kernel(function: Function) -> Function:
     """
 
     @cache
-    def compiled_for(first: type | None) -> Any:
+    def compiled_for(first: Any) -> Any:
         modules = [function.__module__, *([first.__module__] if first else [])]
         return _compiled(function, _cache_folder(*modules))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        first = type(arguments[0]) if arguments else None
+        first: Any = type(arguments[0]) if arguments else None
         return compiled_for(first if first in _classes_with_methods else None)(*arguments)
 
     return call  # type: ignore[return-value]
@@ -88,7 +88,7 @@ def _declare_method(example: Callable[..., Any]) -> None:
     name = example.__name__
     _method_names.add(name)
 
-    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)
+    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)  # type: ignore[call-arg]
     @wraps(example)
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, name, None)
@@ -134,6 +134,10 @@ def thread_count() -> int:
     return int(_config.NUMBA_NUM_THREADS)
 
 
+def set_thread_count(count: int) -> None:
+    _config.NUMBA_NUM_THREADS = count
+
+
 @contextmanager
 def on_compiling(notify: Callable[[], None], loading_too: bool = False) -> Iterator[None]:
     """Call `notify` whenever a kernel starts to compile, or with `loading_too`, to load from the cache."""
@@ -160,8 +164,7 @@ to_bits = _bit_cast(types.float64, types.int64)
 from_bits = _bit_cast(types.int64, types.float64)
 
 
-@intrinsic
-def horner(typing_context: Any, series: Any, x: Any) -> Any:
+def _horner(typing_context: Any, series: Any, x: Any) -> Any:
     """The polynomial with this tuple of coefficients, highest first. A loop here would stop others vectorising."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -172,3 +175,6 @@ def horner(typing_context: Any, series: Any, x: Any) -> Any:
         return total
 
     return types.float64(series, types.float64), generate
+
+
+horner: Any = intrinsic(_horner)

@@ -41,7 +41,7 @@ def tabulate(
     in_se = 1 if cells.box[2].min() == cells.box[3].max() else _IN_SE
     patch_of = np.full(cells.sizes.size, -1)
     pending = np.arange(cells.sizes.size)
-    boxes, series = [], []
+    boxes, series, patches = [], [], 0
     for size in (*_PATCHES, None):
         box = cells.box[:, pending]
         if size is None:
@@ -56,7 +56,8 @@ def tabulate(
         smooth = error <= tolerance((box[0] + box[1])[crowded] / 2, box[2, crowded])
         done = crowded.copy()
         done[crowded] = smooth
-        patch_of[pending] = np.where(done, sum(map(len, series)) + done.cumsum() - 1, -1)[label]
+        patch_of[pending] = np.where(done, patches + done.cumsum() - 1, -1)[label]
+        patches += done.sum()
         boxes.append(box[:, done])
         series.append(coefficients[smooth])
         pending = pending[(crowded & ~done)[label]]
@@ -100,7 +101,7 @@ def _interpolate(function: Function, box: Floats, in_se: int) -> tuple[Floats, F
 
 
 @cache
-def _chebyshev(count: int) -> tuple[Floats, Floats, Floats]:
+def _chebyshev(count: int) -> tuple[np.ndarray, ...]:
     """Chebyshev points, the matrix from values there to Chebyshev terms, and the one from those to powers."""
     points = chebyshev.chebpts1(count)
     basis = chebyshev.chebvander(points, count - 1)

@@ -90,6 +90,11 @@ def looks(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     return styles
 
 
+def check_name(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"{path}: a plot's name must end in one of {', '.join(FORMATS)}")
+
+
 def save(figure: Figure, path: Path) -> None:
     with styled(), replacing(path) as scratch:
         figure.savefig(scratch, metadata=FORMATS[path.suffix.lower()])

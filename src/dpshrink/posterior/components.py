@@ -18,7 +18,7 @@ def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
     if resolution is None or draws.atoms.size <= _FEW_ATOMS:
         return np.arange(draws.atoms.size)
     # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
-    wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.count * draws.weights) ** -0.5)
+    wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.units * draws.weights) ** -0.5)
     width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)
     level = np.round(np.log(width / resolution.typical) / np.log(_RATIO))
     place = np.round(draws.atoms / (_SPACING * resolution.typical * _RATIO**level))

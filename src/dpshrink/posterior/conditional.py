@@ -6,7 +6,7 @@ into one with their weight, mean and variance, which keeps the mean and sd exact
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _WORK_PER_CALL = 10_000_000  # units × atoms
 _MANY_ATOMS = 200  # in a draw; from here it pays to give neighbouring units only the atoms near them
 _TINY = 1e-300
 _CHANCE, _MEAN, _VARIANCE = range(3)  # the first axis of the scratch arrays
+_unsigned: Any = np.uint64  # an index that cannot be negative needs no check, so its loop vectorises
 _NOTHING = np.empty(0)
 
 
@@ -113,10 +114,10 @@ def _run(
     blur = np.zeros(component.max() + 1)
     if resolution is not None:
         weights = draws.weights + _TINY
-        blur = np.bincount(component, weights * resolution.blur_by_atom(weights)) / np.bincount(component, weights)
+        blur = np.bincount(component, weights * resolution.blur_by_atom(draws)) / np.bincount(component, weights)
     prior = _Prior(draws.atoms, draws.weights, draws.scales, draws.starts, component, blur)
     terms, components = units.parts() * draws.sizes.max(), units.parts() * blur.size
-    blocks = np.empty((3, terms, _BLOCK)), np.empty((3, components, _BLOCK)), *np.empty((2, _BLOCK))
+    blocks = np.empty((3, terms, _BLOCK)), np.empty((3, components, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
     answers = Answers(*(np.empty((count, questions.se.size)) for count in rows))
     _answer(units, prior, questions, _Scratch(*blocks, np.empty((3, components))), answers)
     return answers
@@ -125,7 +126,7 @@ def _run(
 @kernel
 def _answer(units: Units, prior: _Prior, questions: _Questions, scratch: _Scratch, out: Answers) -> None:
     for start in range(0, questions.se.size, _BLOCK):
-        first, size = np.uint64(start), np.uint64(min(_BLOCK, questions.se.size - start))
+        first, size = _unsigned(start), _unsigned(min(_BLOCK, questions.se.size - start))
         _begin(units, prior, scratch, first, size)
         for draw in range(prior.starts.size - 1):
             _weigh_terms(units, prior, scratch, draw, first, size)

@@ -1,7 +1,8 @@
 """The result of every estimator."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +12,17 @@ from dpshrink.families.data import STATUSES, Data, Form, Observations
 from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.summaries import Summaries
+from dpshrink.posterior.population import Population, summary_table
+from dpshrink.posterior.ranks import MAX_LEVEL, Ranks, draw_count, rank_intervals, top_chances
+from dpshrink.posterior.saving import Saved, read_fits, write_fits
+from dpshrink.posterior.summaries import Summaries, place
 from dpshrink.priors.mixture import Draws, Mixture
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SAMPLED_VALUES = 1_000_000_000
+SAVED_ATOMS = 4000  # in the draws of G that a saved fit keeps
 COLUMNS = ("post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "lfdr", "svalue")
 
 
@@ -141,12 +146,58 @@ class Fit:
 
         `se` and `df` may be left out if the fitted units all had the same.
         """
-        learned = self._summaries.learned
-        form = learned.form or Form.of(self.data.family)
-        doubt = None if learned.doubt is None else Draws.of(learned.for_uncertainty.pooled())
-        pooled = replace(learned, estimate=Draws.of(self.prior), doubt=doubt, form=form)
-        data = form.check_new(z, se, df, covariates)
-        return Fit(self.method, data, pooled, diagnostics=self.diagnostics, alpha=self.alpha)
+        learned = self._for_new_units(SAVED_ATOMS)
+        assert learned.form is not None
+        data = learned.form.check_new(z, se, df, covariates)
+        return Fit(self.method, data, learned, diagnostics=self.diagnostics, alpha=self.alpha)
+
+    def save(self, path: str | Path) -> None:
+        """Write what was learned, without the rows, for `dpshrink.load(path).predict(...)` and `dpshrink apply`."""
+        write_fits(path, [self.to_saved()], {})
+
+    def to_saved(self, group: tuple[str, ...] = (), band_atoms: int = SAVED_ATOMS) -> Saved:
+        return Saved(group, self.method, self._for_new_units(band_atoms), self.diagnostics)
+
+    @classmethod
+    def from_saved(cls, saved: Saved) -> "Fit":
+        """A fit without units."""
+        assert saved.learned.form is not None
+        return cls(
+            saved.method, saved.learned.form.no_rows(), saved.learned, mean=np.empty(0), diagnostics=saved.diagnostics
+        )
+
+    def ranks(self, level: float = 0.95, *, seed: int = 0) -> Ranks:
+        """Each unit's `rank`, from 1 for the highest, and the `lower` and `upper` ends of an interval for it."""
+        if not 0 < level <= MAX_LEVEL:
+            raise ValueError(f"level must lie above 0 and at most at {MAX_LEVEL}, not {level!r}")
+        count = draw_count(self.mean.size, level)
+        return Ranks(*self._among_known(lambda draws: rank_intervals(draws, count, level), count, seed))
+
+    def prob_top(self, k: int, *, seed: int = 0) -> Floats:
+        """(n,) the posterior probability that each mean is among the `k` highest."""
+        k, count = min(check_count("k", k, 1), int(np.sum(~np.isnan(self.mean)))), draw_count(self.mean.size)
+        return self._among_known(lambda draws: top_chances(draws, count, k)[None], count, seed)[0]
+
+    def prior_summary(self, level: float = 0.95) -> "pd.DataFrame":
+        """The mean, sd and quantiles of the true values, and the shares below, near and above 0, with intervals.
+
+        Near is within twice the `resolution`.
+        """
+        check_probability("level", level)
+        return summary_table(self.population(), self.data.rows.reference, 2 * self.resolution, level)
+
+    def population(self) -> Population:
+        return Population(self._summaries)
+
+    def simulate(self, units: np.ndarray, size: int, rng: np.random.Generator) -> Floats:
+        """(size, len(units)) raw estimates of new units like those at these positions, from the fitted prior."""
+        data, prior, trend = self.data.take(units), self.prior, self._summaries.learned.trend
+        chosen = rng.choice(prior.atoms.size, (size, len(data)), p=prior.weights)
+        atoms, scales = prior.atoms[chosen], prior.scales[chosen]
+        if trend is not None:
+            location, scale, _, _ = place(data, data.rows, np.arange(len(data)), trend)[1]
+            atoms, scales = location + scale * atoms, scale * scales
+        return data.rows.simulate(prior.shape.draw(rng, *prior.shape.moments(atoms, scales)), rng)
 
     def columns(self, level: float = 0.95, margin: float | None = None) -> dict[str, Floats]:
         """The results that a table gets, by name."""
@@ -173,6 +224,18 @@ class Fit:
             raise AttributeError(f"{self.method} has no prior, so it gives point estimates only")
         return Summaries(self.data, self.learned)
 
+    def _for_new_units(self, band_atoms: int) -> Learned:
+        learned = self._summaries.learned
+        return learned.for_new_units(learned.form or Form.of(self.data.family), band_atoms)
+
+    def _among_known(self, summarize: Callable[[Iterator[Floats]], Floats], count: int, seed: int) -> Floats:
+        """Summarise joint draws of the units that have a posterior. The others get NaN."""
+        known, rng = ~np.isnan(self.mean), np.random.default_rng(check_count("seed", seed, 0))
+        rows = summarize(values[known] for values in self._summaries.samples(count, rng))
+        result = np.full((len(rows), known.size), np.nan)
+        result[:, known] = rows
+        return result
+
     def _for_every_row(self, name: str, of_used: Floats) -> Floats:
         data = self.data
         if self.has_prior and data.uninformative.any():
@@ -191,6 +254,14 @@ class Fit:
                 verdict = "converged" if self.diagnostics["converged"] else "not converged"
                 facts.append(f"{verdict}, {label} {self.diagnostics[key]:.2g}")
         return f"<Fit {self.method}: {'; '.join(facts + self.diagnostics['warnings'])}>"
+
+
+def load(path: str | Path) -> Any:
+    """The `Fit` in a saved file. From `dpshrink fit --by`, a dict of them, by each group's value or values."""
+    fits = {saved.group: Fit.from_saved(saved) for saved in read_fits(path)[0]}
+    if () in fits:
+        return fits[()]
+    return {group[0] if len(group) == 1 else group: fit for group, fit in fits.items()}
 
 
 def running_mean(values: Floats) -> Floats:

@@ -1,10 +1,11 @@
 """All that an estimator learned from its data, and all that new units need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 from dpshrink.families.data import Form
+from dpshrink.posterior.components import condensed
 from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
 from dpshrink.priors.trend import Trend
@@ -22,7 +23,9 @@ class Learned:
     resolution: Resolution | None = None
     doubt: Draws | Deferred | None = None  # those that give sds, intervals and signs, if they are others
     trend: Trend | None = None
-    form: Form | None = None  # where the fit no longer has the rows that it was learned from
+    # Only where the rows that it was learned from are gone:
+    form: Form | None = None
+    bands: Draws | None = None  # a few draws of G, since the others have been averaged
 
     @cached_property
     def for_means(self) -> Draws:
@@ -31,6 +34,20 @@ class Learned:
     @cached_property
     def for_uncertainty(self) -> Draws:
         return self.for_means if self.doubt is None else _resolved(self.doubt)
+
+    @property
+    def for_bands(self) -> Draws:
+        return self.bands or self.for_uncertainty
+
+    def for_new_units(self, form: Form, band_atoms: int) -> "Learned":
+        """A new unit's prior is the average of the draws (Proposition 3.2)."""
+        if self.form is not None:
+            return self
+        draws = self.for_uncertainty
+        bands = draws.thinned(max(len(draws) * band_atoms // draws.atoms.size, 1))
+        doubt = None if self.doubt is None else condensed(draws, self.resolution)
+        estimate = self.for_means if len(self.for_means) == 1 else condensed(self.for_means, self.resolution)
+        return replace(self, estimate=estimate, doubt=doubt, form=form, bands=bands if len(bands) > 1 else None)
 
 
 def _resolved(source: Draws | Deferred) -> Draws:

@@ -22,18 +22,18 @@ _VAGUE = 3.0  # typical se; the margin grows no further with a unit's se
 
 class Resolution(NamedTuple):
     typical_se: float
-    count: float  # of the informative units
+    units: float  # the number of informative ones
     blur: float = 1.0  # the least sd of a component, in units of ρ; 0 leaves the model's posterior as it is
     own_units: float = 0.0  # an atom is also blurred by this many times the ρ of its own units alone
 
     @classmethod
     def of(cls, extent: Extent, blur: float = 1.0, own_units: float = 0.0) -> Self:
-        return cls(extent.typical_se, extent.count, blur, own_units)
+        return cls(extent.typical_se, extent.units, blur, own_units)
 
     @property
     def share(self) -> float:
         """ρ / se."""
-        return float(min(self.count**-0.25, _COARSEST))
+        return float(min(self.units**-0.25, _COARSEST))
 
     @property
     def typical(self) -> float:
@@ -63,13 +63,19 @@ class Resolution(NamedTuple):
         distance, noise = (draws.atoms - null) ** 2, self.typical_se**2
         most = np.sqrt(noise / (noise + draws.scales**2)) * np.exp(-0.5 * distance / (noise + draws.scales**2))
         signal_share = 1 - noise / (noise + distance + draws.scales**2)
-        doubt = _HIDDEN * self.count**-0.25
+        doubt = _HIDDEN * self.units**-0.25
         moved = draws.weights * most * doubt / np.hypot(doubt, signal_share)
         is_null = np.sqrt(distance + draws.scales**2) < self.margin(np.array([self.typical_se]))
         moved *= np.repeat(np.add.reduceat(draws.weights * ~is_null, draws.starts[:-1]), draws.sizes).clip(0, 1)
         rest = replace(draws, weights=draws.weights - moved)
         return rest.plus(np.array([null]), np.add.reduceat(moved, draws.starts[:-1]), np.zeros(1))
 
-    def blur_by_atom(self, weights: Floats) -> Floats:
-        """In units of ρ."""
-        return np.maximum(self.blur, self.own_units * (self.count * weights + 1e-9) ** -0.25 / self.share)
+    def blur_by_atom(self, draws: Draws) -> Floats:
+        """In units of ρ. An atom's own units are those that the draws put within half an se of it."""
+        if self.own_units == 0:
+            return np.full(draws.atoms.size, self.blur)
+        order = np.argsort(draws.atoms)
+        atoms, below = draws.atoms[order], np.append(0, draws.weights[order].cumsum()) / len(draws)
+        first, last = (atoms.searchsorted(draws.atoms + side * self.typical_se / 2) for side in (-1, 1))
+        units = self.units * (below[last] - below[first]) + 1e-9
+        return np.maximum(self.blur, self.own_units * units**-0.25 / self.share)

@@ -40,7 +40,7 @@ class Summaries:
             spread = np.ptp(draws.atoms) + draws.scales.max() + abs(centre) or 1.0
             family = data.rows.blanked(data.uninformative, centre, spread).take(self._has_posterior)
         self.placement, self._placed = None, Placed(family, 0.0, 1.0)
-        if learned.trend is not None:
+        if learned.trend is not None and len(family):
             self._placed, self.placement = place(data, family, self._has_posterior, learned.trend)
         self._shortcuts = Shortcuts(self._placed.family, learned.resolution)
 
@@ -65,7 +65,11 @@ class Summaries:
         """The chances of lying below, at and above `threshold`."""
         draws, resolution, trend = self._fewer, self.learned.resolution, self.learned.trend
         family, shift, factor = self._placed
-        moves = trend is not None and bool(trend.location.features or trend.pivot != family.null)
+        moves = (
+            self.placement is not None
+            and trend is not None
+            and bool(trend.location.features or trend.pivot != family.null)
+        )
         if is_null and resolution is not None and not moves:
             draws = resolution.with_hidden_nulls(draws, family.null)
 
@@ -124,7 +128,8 @@ class Summaries:
     @cached_property
     def _inflation(self) -> Floats:
         assert self.placement is not None and self.learned.trend is not None
-        return inflation(self._placed.family, *self._moments_with_doubt, self.placement, self.learned.trend.pivot)
+        mean, sd = self._moments_with_doubt
+        return inflation(self._placed.family, mean, sd, self.placement, self.learned.trend.pivot)
 
     def _with_trend_error(self, values: Floats) -> Floats:
         if self.placement is None:

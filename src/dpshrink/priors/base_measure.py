@@ -22,8 +22,8 @@ class BaseMeasure(NamedTuple):
     centre: float = 0.0
     spread: float = 1e100
     wide_share: float = 0.0
-    log_scale_edges: tuple[float, float, float, float] = (0.0, 1.0, 2.0, 3.0)
-    segment_chances: tuple[float, float, float] = (0.0, 1.0, 0.0)
+    log_scale_edges: tuple[float, ...] = (0.0, 1.0, 2.0, 3.0)
+    segment_chances: tuple[float, ...] = (0.0, 1.0, 0.0)
     null: float = np.nan
     pinned_points: float = 0.0  # the chance that a point is pinned
     pinned_wide: float = 0.0

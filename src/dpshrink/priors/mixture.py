@@ -49,6 +49,14 @@ class Mixture:
         """P(μ ≤ x), or with `se` the same for μ plus N(0, se²) noise."""
         return self._average(self.shape.cdf, x, se).clip(0, 1)
 
+    def link_quantile(self, level: float) -> float:
+        """The quantile at this `level`, on the link scale."""
+        low, high = np.min(self.atoms - 6 * self.scales), np.max(self.atoms + 6 * self.scales)
+        for _ in range(40):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self.cdf(self.shape.unlink(middle)) >= level else (middle, high)
+        return float(high)
+
     def _average(self, term: Callable[[Floats, Floats, Floats], Floats], at: ArrayLike, se: ArrayLike) -> Floats:
         """Average `term(at, mean, variance + se²)` over the atoms."""
         points, errors = np.array(np.broadcast_arrays(at, se), dtype=float)[..., None]
@@ -118,6 +126,12 @@ class Draws:
             self.starts + atoms.size * np.arange(count + 1),
             self.shape,
         )
+
+    def check(self) -> None:
+        """For draws that come from a file."""
+        sizes = {self.atoms.shape, self.weights.shape, self.scales.shape, (self.starts[-1],)}
+        if len(sizes) > 1 or self.starts[0] != 0 or self.starts.dtype.kind != "i" or self.sizes.min() < 1:
+            raise ValueError("the arrays of these draws do not fit together")
 
     def pooled(self) -> Mixture:
         """The average of the draws."""

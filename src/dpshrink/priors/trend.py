@@ -27,6 +27,14 @@ class Placement(NamedTuple):
     log_scale_variance: Floats
 
 
+class Effects(NamedTuple):
+    """Of one variable, at each of its points or levels, when all others are typical."""
+
+    feature: Feature
+    shift: Floats
+    scale: Floats
+
+
 @dataclass(frozen=True)
 class Regression:
     """m or log s."""
@@ -44,15 +52,14 @@ class Regression:
             result[:, part] = design @ self.coefficients, np.einsum("ij,ij->i", design @ self.covariance, design)
         return result
 
-    def effects(self) -> dict[str, tuple[Feature, Floats, Floats]]:
-        """Each feature, with its effect and that effect's standard error at each of its points or levels."""
-        found, start = {}, 0
+    def effect(self, name: str) -> Floats | float:
+        """That of one variable, at each of its points or levels; 0 if it has none."""
+        start = 0
         for feature in self.features:
-            own, table = slice(start, start + len(feature.blocks)), feature.table[:-1]
-            variance = np.einsum("ij,jk,ik->i", table, self.covariance[own, own], table)
-            found[feature.name] = feature, table @ self.coefficients[own], np.sqrt(variance)
-            start = own.stop
-        return found
+            if feature.name == name:
+                return feature.table[:-1] @ self.coefficients[start : start + len(feature.blocks)]
+            start += len(feature.blocks)
+        return 0.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,18 @@ class Trend:
     @property
     def names(self) -> list[str]:
         """Of the variables that it follows."""
-        return list(dict.fromkeys(feature.name for feature in self.location.features + self.log_scale.features))
+        return list(dict.fromkeys(feature.name for feature in self.features))
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.location.features + self.log_scale.features
+
+    def effects(self, name: str) -> Effects:
+        if name not in self.names:
+            raise ValueError(f"the prior does not follow {name!r}")
+        own = [feature for feature in self.features if feature.name == name]
+        feature, zeros = max(own, key=lambda feature: len(feature.blocks)), np.zeros(len(own[0].table) - 1)
+        return Effects(feature, zeros + self.location.effect(name), np.exp(zeros + self.log_scale.effect(name)))
 
     def place(self, variables: Mapping[str, Variable], size: int) -> Placement:
         if absent := [name for name in self.names if name not in variables]:

@@ -1,6 +1,6 @@
 """Scenarios like the data that people have: exact nulls, estimated se, counts, and values that follow their se."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special, stats
@@ -31,8 +31,8 @@ _PROPORTION = 0.05
 
 
 def _with_nulls(effects: Mixture, nulls: float) -> Mixture:
-    columns = (0, effects.atoms), (nulls, (1 - nulls) * effects.weights), (0, effects.scales)
-    return Mixture(*(np.append(*column) for column in columns))
+    weights = np.append(nulls, (1 - nulls) * effects.weights)
+    return Mixture(np.append(0, effects.atoms), weights, np.append(0, effects.scales))
 
 
 def with_nulls(
@@ -85,12 +85,13 @@ def counts(
     size_ratio: float = 3,
 ) -> Truth:
     """Rates near 1, or proportions near 5%, with about `events` events a row."""
-    atoms, weights, scales = {
+    priors: dict[str, Any] = {
         "conjugate": ([0.0], 1, 0.58),
         "two-point": (np.log([0.6, 2.6]), [0.8, 0.2], 0),
         "zero-inflated": ([-700, 0.47], [0.4, 0.6], [0, 0.5]),
         "heavy-tailed": (0.3 * stats.t.ppf(_LEVELS, 4), 1, 0.05),
-    }[shape]
+    }
+    atoms, weights, scales = priors[shape]
     size = events * spread_se(rng, n, size_ratio)
     if family == "poisson":
         prior = Mixture(atoms, weights, scales, GAMMA)

@@ -134,7 +134,7 @@ def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, 
     for _ in range(2):
         inputs = sample.inputs()
         extras = inputs | {"inputs": inputs, "seed": seed, "means": sample.means.copy(), "prior": sample.prior}
-        z = extras.pop("z")
+        z: Any = extras.pop("z")
         if sample.counts is not None:  # counts come in place of both z and se
             z = copy.deepcopy(sample.counts)
             del extras["se"]

@@ -1,50 +1,64 @@
 """Reading delimited text. The header is the first row that has the wanted columns, under any delimiter."""
 
 import csv
-import gzip
+import io
 import itertools
-import logging
 import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from dpshrink.tables.table import HEADER_SEARCH, Table, TableError, check_rows, header_rank
-
-_log = logging.getLogger(__name__)
+from dpshrink.tables.table import HEADER_SEARCH, Table, TableError, check_rows, compression, first_true, header_rank
 
 _DELIMITERS = "\t;,| "
-_CHUNK = 5_000  # rows
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]  # what spreadsheets and R write
+_BLOCK = 1 << 24  # bytes; no row may be longer
+_IDENTIFIER = re.compile(r"(.*[_ .])?(id|name|gene|snp|marker|symbol|label)", re.IGNORECASE)
+_LOOSE_QUOTE = re.compile(r'(^|\t)"(?!([^"\t]|"")*"(\t|\r?$))', re.MULTILINE)
 
 
-def read_text(path: Path, wanted: Sequence[str], encoding: str) -> Table:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    csv.field_size_limit(1 << 24)
+def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
+    text, encoding = _decoded(path, encoding)
+    head = list(itertools.islice(io.StringIO(text[:_BLOCK], newline=""), HEADER_SEARCH))
+    if not "".join(head).strip():
+        raise TableError(f"{path} is empty")
+    at, delimiter = _find_header(head, wanted)
+    text = text[len("".join(head[:at])) :]
+    if delimiter == " " or f'{delimiter} "' in head[at]:  # the spaces that align columns are not cells
+        text = re.sub(rf'(?m)("[^"\n]*")|^ +| +(?=\r?$)|([{delimiter}]) +', r"\1\2", text)
+    # Between tabs, quotation marks are often just text.
+    quoted = '"' in text and not (delimiter == "\t" and _LOOSE_QUOTE.search(text))
+    lines = io.StringIO(text[:_BLOCK], newline="")
+    rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    names = next(rows)
+    header_lines, body = rows.line_num, text[lines.tell() :]
+    if _has_row_names(names, [row for row in itertools.islice(rows, 20) if any(row)], delimiter, body):
+        names = ["", *names]
+    del text, lines
+    columns, numbers = _read_rows(body.encode(), len(names), delimiter, quoted, first_line=at + header_lines + 1)
+    keep = [at for at, name in enumerate(names) if name.strip() or first_true(pc.not_equal(columns[at], "")) >= 0]
+    return Table([names[at] for at in keep], [columns[at] for at in keep], numbers, delimiter, encoding=encoding)
+
+
+def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
+    content, lines = bytearray(), -HEADER_SEARCH
     try:
-        with opener(path, "rb") as raw:
-            lines = -HEADER_SEARCH
-            while block := raw.read(1 << 24):
+        with pa.input_stream(str(path), compression(path)) as stream:
+            while block := stream.read(_BLOCK):
                 check_rows(lines := lines + block.count(b"\n"))
-        with opener(path, "rt", encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
-            head = list(itertools.islice(file, HEADER_SEARCH))
-            if not "".join(head).strip():
-                raise TableError(f"{path} is empty")
-            at, delimiter = _find_header(head, wanted)
-            try:
-                return _read_rows(_numbered(file, at, delimiter, head[at], quoting=True), delimiter, head[at + 1 :])
-            except csv.Error as error:
-                if delimiter != "\t":
-                    raise TableError(f"{error}; is a quotation mark missing?") from None
-            # Between tabs, quotation marks are often just text.
-            return _read_rows(_numbered(file, at, delimiter, head[at], quoting=False), delimiter, head[at + 1 :])
+                content += block
+    except OSError as error:
+        raise TableError(f"{path} cannot be read whole: {error}") from None
+    found = encoding or chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    try:
+        return content.decode(found or "utf-8").removeprefix("\ufeff"), found or "utf-8"
     except UnicodeError:
-        raise TableError(f"{path} is not {encoding} text; name its --encoding, such as cp1252 or utf-16") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise TableError(f"{path} is not a whole gzip file: {error}") from None
+        raise TableError(f"{path} is not {found or 'utf-8'} text; name its --encoding") from None
 
 
 def _find_header(head: list[str], wanted: Sequence[str]) -> tuple[int, str]:
@@ -55,60 +69,64 @@ def _find_header(head: list[str], wanted: Sequence[str]) -> tuple[int, str]:
         # A comment or a title may name the columns too, so it is the header only where nothing else will do.
         return found, not head[at].startswith("#"), delimiter != " ", cells
 
+    csv.field_size_limit(2 * _BLOCK)
     return max(itertools.product(range(len(head)), _DELIMITERS), key=rank)
 
 
-def _numbered(file: Any, skip: int, delimiter: str, header: str, quoting: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row from the header on, with its line number."""
-    file.seek(0)
-    reader = csv.reader(
-        itertools.islice(file, skip, None),
-        delimiter=delimiter,
-        skipinitialspace=delimiter == " " or bool(re.search(f'[{delimiter}] +"', header)),
-        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
-        strict=True,
-    )
-    line = skip
-    try:
-        for row in reader:
-            before, line = line, skip + reader.line_num
-            if line > before + 1 and delimiter == "\t" and any("\t" in cell for cell in row):
-                raise csv.Error("a quoted cell holds whole rows")
-            yield line, row
-    except csv.Error as error:
-        raise csv.Error(f"line {line + 1}: {error}") from None
-
-
-def _read_rows(numbered: Iterator[tuple[int, list[str]]], delimiter: str, first_lines: list[str]) -> Table:
-    _, names = next(numbered)
-    # In a table of one column, "" is a missing value. Elsewhere, a row of nothing is no row.
-    filled = ((line, row) for line, row in numbered if "".join(row).strip() or (len(names) == 1 and row == [""]))
-    chunks: list[list[pa.Array]] = []
-    lines = [np.empty(0, int)]
-    while chunk := list(itertools.islice(filled, _CHUNK)):
-        numbers, rows = zip(*chunk, strict=True)
-        if not chunks and _has_row_names(names, rows, delimiter, first_lines):
-            names = ["", *names]
-        for line, row in chunk:
-            if len(row) != len(names):
-                if "".join(row[len(names) :]).strip():
-                    raise TableError(f"line {line} has {len(row)} fields, but the header has {len(names)}")
-                row[:] = (row + [""] * len(names))[: len(names)]
-        lines.append(np.array(numbers))
-        _log.info("reading line %s", f"{numbers[-1]:,}")
-        chunks.append([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)])
-    columns = [pa.chunked_array([chunk[at] for chunk in chunks], pa.string()) for at in range(len(names))]
-    keep = [at for at, name in enumerate(names) if name.strip() or columns[at].unique().to_pylist() != [""]]
-    return Table([names[at] for at in keep], [columns[at] for at in keep], np.concatenate(lines), delimiter)
-
-
-def _has_row_names(names: list[str], rows: Sequence[list[str]], delimiter: str, first_lines: list[str]) -> bool:
-    """R leaves its row names out of the header. Between commas, an unquoted extra field may be a decimal comma."""
-    quoted = next((line for line in first_lines if line.strip()), "").startswith('"')
-    possible = all(len(row) == len(names) + 1 for row in rows) and (delimiter != "," or quoted)
-    if possible and not any(row[-1].strip() for row in rows):
+def _has_row_names(names: list[str], rows: list[list[str]], delimiter: str, body: str) -> bool:
+    """R leaves its row names out of the header. The field too many could also be an unnamed last column."""
+    if not rows or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    has_last = any(row[-1].strip() for row in rows)
+    if has_last and body[:1000].lstrip().startswith('"'):
+        return True
+    starts_with_number, then_number = (all(re.fullmatch(r"[-+\d.e]+", row[at]) for row in rows) for at in (0, 1))
+    if has_last and delimiter == ",":  # a decimal comma, more likely
+        return False
+    if not has_last or starts_with_number or (_IDENTIFIER.fullmatch(names[0]) and then_number):
         raise TableError(
-            "every row has one field more than the header, and the last is empty. If rows start with a row name, "
-            "start the header with a name for it; if they just end in a delimiter, end the header with one too"
+            "from the line after the header, every row has one field more than the header. If rows start with a row "
+            "name, start the header with a name for it; otherwise end the header with one"
         )
-    return possible
+    return True
+
+
+def _read_rows(body: bytes, width: int, delimiter: str, quoted: bool, first_line: int) -> tuple[list, np.ndarray]:
+    """The columns, and each row's line. Empty rows are dropped, and so are notes under the last row."""
+    uneven: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
+
+    names = list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(body + b"\n"),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char='"' if quoted else False,
+            newlines_in_values=quoted,
+            ignore_empty_lines=width == 1,  # otherwise they count, for the numbers of the lines
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    numbers = np.delete(np.arange(len(table) + len(uneven)), [row.number - 1 for row in uneven]) + first_line
+    filled = np.full(len(table), width == 1)  # in a table of one column, "" is a missing value
+    for column in table.columns:
+        filled |= pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+        if (
+            quoted
+            and (row := first_true(pc.match_substring_regex(column, rf"\n(.*[{delimiter}]){{{width - 1}}}"))) >= 0
+        ):
+            raise TableError(f"line {numbers[row]}: a quoted cell holds whole rows; is a quotation mark missing?")
+    last = numbers[filled].max(initial=0)
+    for row in uneven:
+        line = row.number - 1 + first_line
+        is_note = row.actual_columns == 1 and line > last and "\n" not in row.text.strip()
+        if row.text.strip(f"{delimiter} \t") and not is_note:
+            hint = "; is a quotation mark missing?" if row.text.count('"') % 2 else ""
+            raise TableError(f"line {line} has {row.actual_columns} fields, but the header has {width}{hint}")
+    count = int(filled.sum())
+    return (table[:count] if filled[:count].all() else table.filter(filled)).columns, numbers[filled]

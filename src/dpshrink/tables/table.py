@@ -7,11 +7,14 @@ from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dpshrink.numerics.checks import MAX_UNITS
 
 HEADER_SEARCH = 200  # rows
-FORMATS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".parquet", ".xlsx")
+_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".dta": "stata"}
+_FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
+_COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 Column: TypeAlias = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
 
 
@@ -28,6 +31,7 @@ class Table:
     decimal: str = "."
     schema: pa.Schema | None = None  # of a Parquet file
     sheet: str | None = None
+    encoding: str = "utf-8"  # of a text file
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -47,10 +51,16 @@ class Table:
 
 
 def file_format(path: Path) -> str:
-    for suffix in FORMATS:
-        if path.name.lower().endswith(suffix):
-            return suffix
-    raise TableError(f"{path}: the name must end in one of {', '.join(FORMATS)}")
+    return _FORMATS.get(path.suffix.lower(), "text")
+
+
+def compression(path: Path) -> str | None:
+    return _COMPRESSIONS.get(path.suffix.lower())
+
+
+def first_true(flags: pa.ChunkedArray) -> int:
+    """The position of the first, or −1."""
+    return int(pc.index(flags, True).as_py())
 
 
 def check_rows(count: int) -> None:
@@ -80,17 +90,21 @@ def as_arrow(column: Column) -> pa.ChunkedArray:
     if not isinstance(column, list):
         return column
     kinds = {type(cell) for cell in column if cell is not None}
-    return pa.chunked_array([pa.array(column)]) if len(kinds) == 1 or kinds == {int, float} else as_text(column)
+    is_exact = kinds == {int, float} and max(abs(cell) for cell in column if type(cell) is int) < 2**53
+    return pa.chunked_array([pa.array(column)]) if len(kinds) == 1 or is_exact else as_text(column)
 
 
 def as_text(column: Column) -> pa.ChunkedArray:
     """Each cell as text, with "" for an empty one."""
-    if not isinstance(column, list):
-        if not (
-            pa.types.is_nested(column.type)
-            or pa.types.is_binary(column.type)
-            or isinstance(column.type, pa.BaseExtensionType)
-        ):
-            return column.cast(pa.string()).fill_null("")
-        column = column.to_pylist()
-    return pa.chunked_array([["" if cell is None else str(cell) for cell in column]], pa.string())
+    if isinstance(column, list):
+        return pa.chunked_array([["" if cell is None else _cell_text(cell) for cell in column]], pa.string())
+    kind = column.type
+    if pa.types.is_duration(kind) or getattr(kind, "extension_name", "").startswith("pandas."):
+        return as_text(column.to_pandas().astype(str).to_numpy(object, na_value=None).tolist())
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
+        return as_text(column.to_pylist())
+    return column.cast(pa.string()).fill_null("")
+
+
+def _cell_text(cell: object) -> str:
+    return f"0x{cell.hex()}" if isinstance(cell, bytes) else str(cell)

@@ -1,22 +1,21 @@
 """Writing a table in the format that its name asks for, all at once or not at all."""
 
-import csv
+import codecs
 import datetime
-import gzip
 import io
 import logging
 import math
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from dpshrink.files import replacing
 from dpshrink.numerics.jit import Floats
-from dpshrink.tables.table import Column, Table, TableError, as_arrow, as_text, file_format
+from dpshrink.tables.table import Column, Table, TableError, as_arrow, as_text, compression, file_format, first_true
 
 _log = logging.getLogger(__name__)
 
@@ -24,56 +23,71 @@ _CHUNK = 50_000  # rows
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
+def check_output(path: Path) -> None:
+    if file_format(path) in ("stata", "workbook") and path.suffix.lower() != ".xlsx":
+        raise TableError(f"{path}: this format is only read; write text, .parquet or .xlsx")
+
+
 def adapt(table: Table, path: Path, numbers: dict[int, Floats]) -> None:
     """Ready the table for its new format, or refuse before the work of fitting. `numbers` are the parsed columns."""
     kind = file_format(path)
-    if kind in (".parquet", ".xlsx") and table.delimiter:
+    if kind in ("parquet", "workbook") and table.delimiter:
         for at, values in numbers.items():
             table.columns[at] = pa.chunked_array([pa.array(values, mask=np.isnan(values))])
-    if kind != ".parquet" and table.schema and table.schema.pandas_metadata:
+    if kind != "parquet" and table.schema and table.schema.pandas_metadata:
         for index in table.schema.pandas_metadata["index_columns"]:
             if isinstance(index, dict) and index["name"] is not None:  # pandas keeps a range in the metadata alone
                 table.names.insert(0, str(index["name"]))
                 table.columns.insert(0, pa.chunked_array([np.arange(index["start"], index["stop"], index["step"])]))
-    if kind == ".parquet" and len(set(table.names)) < len(table.names):
+    if kind == "parquet" and len(set(table.names)) < len(table.names):
         twice = next(name for name in table.names if table.names.count(name) > 1)
         raise TableError(f"Parquet cannot hold two columns called {twice!r}; rename one, or write CSV")
-    if kind == ".xlsx" and (len(table) > _XLSX_ROWS or len(table.names) + 6 > _XLSX_COLUMNS):
+    if kind == "workbook" and (len(table) > _XLSX_ROWS or len(table.names) + 11 > _XLSX_COLUMNS):
         raise TableError(f"xlsx holds {_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} columns; write CSV or Parquet")
 
 
 def write_table(table: Table, path: Path) -> None:
     kind = file_format(path)
     with replacing(path) as scratch:
-        if kind == ".parquet":
+        if kind == "parquet":
             _write_parquet(table, scratch)
-        elif kind == ".xlsx":
+        elif kind == "workbook":
             _write_xlsx(table, scratch)
         else:
-            _write_text(table, scratch, kind)
+            _write_text(table, scratch)
 
 
-def _write_text(table: Table, path: Path, kind: str) -> None:
-    """A table with semicolons or decimal commas keeps them, so it opens where it came from."""
-    delimiter = "\t" if not kind.startswith(".csv") else ";" if table.delimiter == ";" else ","
-    with ExitStack() as stack:
-        raw: Any = stack.enter_context(path.open("wb"))
-        if kind.endswith(".gz"):
-            raw = stack.enter_context(gzip.GzipFile("", "wb", 3, raw, mtime=0))
-        file = stack.enter_context(io.TextIOWrapper(raw, "utf-8", newline=""))
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        writer.writerow(table.names)
-        for start in range(0, len(table), _CHUNK):
+def _write_text(table: Table, path: Path) -> None:
+    """A table keeps its encoding, and any semicolons or decimal commas, so that it opens where it came from."""
+    delimiter = "\t"
+    if ".csv" in map(str.lower, path.suffixes[-2:]):
+        delimiter = ";" if table.delimiter == ";" else ","
+    columns = [_text_column(column, table.decimal) for column in table.columns]
+
+    def quoting(columns: list[pa.ChunkedArray]) -> str:
+        """Arrow quotes either all text or none."""
+        texts = (column for column in columns if column.type == pa.string())
+        special = any(first_true(pc.match_substring_regex(text, f'["\r\n{delimiter}]')) >= 0 for text in texts)
+        return "needed" if special else "none"
+
+    styles = {"quoting_style": quoting(columns), "quoting_header": quoting([pa.chunked_array([table.names])])}
+    arrow = pa.Table.from_arrays(columns, names=table.names)
+    encode = codecs.getincrementalencoder("utf-8" if table.encoding == "ascii" else table.encoding)().encode
+    with pa.output_stream(str(path), compression(path)) as stream:
+        for start in range(0, max(len(table), 1), _CHUNK):
             _log.info("writing row %s of %s", f"{start:,}", f"{len(table):,}")
-            cells = [_text_cells(column[start : start + _CHUNK], table.decimal) for column in table.columns]
-            writer.writerows(zip(*cells, strict=True))
+            text, options = (
+                io.BytesIO(),
+                pyarrow.csv.WriteOptions(include_header=start == 0, delimiter=delimiter, **styles),
+            )
+            pyarrow.csv.write_csv(arrow[start : start + _CHUNK], text, options)
+            stream.write(encode(text.getvalue().decode()))
 
 
-def _text_cells(column: Column, decimal: str) -> list[str]:
-    text = as_text(column)
-    if decimal != "." and not isinstance(column, list) and pa.types.is_floating(column.type):
-        text = pc.replace_substring(text, ".", decimal)
-    return list(text.to_numpy())
+def _text_column(column: Column, decimal: str) -> pa.ChunkedArray:
+    if isinstance(column, list) or not pa.types.is_floating(column.type):
+        return as_text(column)
+    return column if decimal == "." else pc.replace_substring(as_text(column), ".", decimal)
 
 
 def _typed(table: Table, column: Column) -> Column:
@@ -99,23 +113,39 @@ def _write_parquet(table: Table, path: Path) -> None:
     pq.write_table(pa.Table.from_arrays(columns, names=table.names, metadata=metadata), path)
 
 
+def _workbook_column(column: Column) -> Column:
+    """What a workbook has no type for, or would round, becomes text."""
+    if isinstance(column, list) or pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
+        return column
+    if pa.types.is_integer(column.type):
+        return (
+            column
+            if max(map(abs, filter(None, pc.min_max(column).as_py().values())), default=0) < 1e15
+            else as_text(column)
+        )
+    is_time = pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type)
+    return column if is_time else as_text(column)
+
+
 def _write_xlsx(table: Table, path: Path) -> None:
     import xlsxwriter
 
-    columns = [_typed(table, column) for column in table.columns]
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True, "remove_timezone": True}) as book:
+    columns = [_workbook_column(_typed(table, column)) for column in table.columns]
+    options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
         sheet = book.add_worksheet(table.sheet)
         patterns = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.time: "hh:mm:ss"}
         formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in patterns.items()}
 
         def write(row: int, column: int, cell: Any) -> None:
+            cell = cell.to_pydatetime(warn=False) if hasattr(cell, "to_pydatetime") else cell
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
-            elif (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 1e15):
+            elif isinstance(cell, int | float) and math.isfinite(cell):
                 sheet.write_number(row, column, cell)
-            elif type(cell) in formats:
+            elif type(cell) in formats and getattr(cell, "year", 1901) > 1900:  # a workbook has no earlier dates
                 sheet.write_datetime(row, column, cell, formats[type(cell)])
-            elif cell is not None and sheet.write_string(row, column, str(cell)):  # never a formula or a link
+            elif cell not in (None, "") and sheet.write_string(row, column, str(cell)):  # never a formula or a link
                 raise TableError(
                     f"{table.place(row - 1, column)} is longer than xlsx's {_XLSX_CHARACTERS:,} characters"
                 )

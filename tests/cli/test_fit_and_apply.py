@@ -1,0 +1,170 @@
+"""From the columns that tools write to results, groups and saved fits."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from dpshrink import Binomial, Poisson, fit_npmle, fit_smooth_dp, load
+from dpshrink.cli import main
+
+DATA = Path(os.getenv("DPSHRINK_TEST_DATA", "absent"))
+RNG = np.random.default_rng(0)
+SE = RNG.uniform(0.1, 0.3, 300)
+Z = RNG.normal(RNG.normal(0, 0.3, 300), SE)
+P, HALF = 2 * stats.norm.sf(np.abs(Z / SE)), stats.norm.isf(0.025) * SE
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(columns, options, code=0, name="fit"):
+        pd.DataFrame(columns).to_csv("in.csv", index=False)
+        assert main([*name.split(), "in.csv", "-o", "out.csv", *options.split()]) == code
+        printed = capsys.readouterr()
+        return printed.err if code else (pd.read_csv("out.csv", float_precision="round_trip"), printed.out)
+
+    return command
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"yi": Z, "vi": SE**2}, "--estimate yi --variance vi"),
+        ({"logFC": Z, "t": Z / SE}, "--estimate logFC --statistic t"),
+        ({"logFC": Z, "F": (Z / SE) ** 2}, "--estimate logFC --statistic F"),
+        ({"Effect": Z, "P-value": P}, "--estimate Effect --p-value P-value"),
+        ({"b": Z, "lo": Z - HALF, "hi": Z + HALF}, "--estimate b --ci lo hi"),
+        ({"b": Z, "lo": Z - SE, "hi": Z + SE}, "--estimate b --ci lo hi --ci-level 0.682689492137"),
+        ({"OR": np.exp(Z), "SE": SE}, "--estimate OR --se SE --ratio"),
+        ({"HR": np.exp(Z), "L95": np.exp(Z - HALF), "U95": np.exp(Z + HALF)}, "--estimate HR --ci L95 U95 --ratio"),
+    ],
+)
+def test_every_form_of_error_gives_the_same_result(run, columns, options):
+    table, _ = run(columns, f"{options} --method npmle")
+    expected = fit_npmle(Z, SE).to_frame()[["post_mean", "post_lower"]]
+    np.testing.assert_allclose(table[list(expected)], np.exp(expected) if "ratio" in options else expected, atol=2e-3)
+
+
+def test_p_values_of_0_and_1_and_an_estimate_of_0(run):
+    table, summary = run({"b": [3, 0.01, 0, *Z], "p": [0, 1, 1, *P]}, "--estimate b --p-value p")
+    assert list(table["status"][:3]) == ["ok", "prior_only", "ok"]
+    assert 0.5 < table["post_mean"][0] < 3
+    assert abs(table["post_mean"][2]) < 0.05
+    assert "1 p-values of 0" in summary
+
+
+def significant_only():
+    z = np.random.default_rng(1).normal(0, 2.5, 3000)
+    return {"b": z[np.abs(z) > 3], "s": 1}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"OR": np.exp(Z), "SE": SE}, "--estimate OR --se SE", "--ratio"),
+        ({"b": np.exp(Z), "l": np.exp(Z - HALF), "u": np.exp(Z + HALF)}, "--estimate b --ci l u", "--ratio"),
+        ({"yi": Z, "vi": SE**2}, "--estimate yi --se vi", "--variance"),
+        ({"b": Z, "padj": P}, "--estimate b --p-value padj", "adjusted"),
+        ({"b": Z, "stat": (Z / SE) ** 2}, "--estimate b --statistic stat", "--p-value"),
+        ({"b": Z, "p": -np.log10(P)}, "--estimate b --p-value p", "between 0 and 1"),
+        ({"b": Z, "s": SE}, "--estimate b --se s --ratio", "a ratio must be above 0"),
+        ({"logFC": Z}, "--estimate logFC", "give their standard errors"),
+        (significant_only(), "--estimate b --se s", "selected by significance"),
+        ({"p": [0, 0, 0.1, 0.2], "s": [0, 0, 0.05, 0.06]}, "--estimate p --se s", "--count"),
+        ({"y": [1, 5], "n": [2, 4]}, "--count y --trials n", "row 2 (line 3), column 'y' is 5"),
+        ({"y": [1, 0.5]}, "--count y", "row 2 (line 3), column 'y' is 0.5"),
+        ({"y": [1, 2]}, "--count y --se y", "--se goes with --estimate"),
+        ({"y": [1, 2]}, "", "either --estimate or --count"),
+        ({"y": [1, 2]}, "--count y --save out.csv", "same name"),
+    ],
+)
+def test_misuse_is_refused_with_its_remedy(run, columns, options, message):
+    assert message in run(columns, options, code=2)
+    assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("least", [11, 45, 300])
+def test_a_table_far_from_0_is_not_taken_for_a_selection(run, seed, least):
+    rng = np.random.default_rng(seed)
+    at_bats = np.round(least * (301 / least) ** rng.random(400))
+    average = rng.binomial(at_bats.astype(int), rng.normal(0.26, 0.03, 400)).clip(3) / at_bats
+    _, summary = run({"avg": average, "s": np.sqrt(average * (1 - average) / at_bats)}, "--estimate avg --se s")
+    assert "--count" in summary
+
+
+def test_counts_and_df_reach_their_families(run):
+    counts, sizes = RNG.poisson(3, 80), RNG.integers(12, 30, 80)
+    for option, family in (("--exposure", Poisson), ("--trials", Binomial)):
+        table, _ = run({"y": counts, "n": sizes}, f"--count y {option} n")
+        np.testing.assert_array_equal(table["post_mean"], fit_smooth_dp(family(counts, sizes)).mean)
+    columns = {"b": Z, "s": SE, "df.total": 4}
+    assert "'df.total'" in run(columns, "--estimate b --se s")[1]
+    for df in ("df.total", "4"):
+        np.testing.assert_array_equal(
+            run(columns, f"--estimate b --se s --df {df}")[0]["post_mean"], fit_smooth_dp(Z, SE, df=4).mean
+        )
+
+
+def test_groups_covariates_ranks_and_a_saved_fit(run):
+    x, team = RNG.standard_normal(300), np.array(["007", "8"])[np.arange(300) % 2]
+    columns = {"a": np.arange(300) // 150, "team": team, "x": x, "b": Z + x, "s": SE}
+    options = "--estimate b --se s --by a --by team --covariate x --rank --save fit --groups groups.csv --plot p.png"
+    fitted, summary = run(columns, options)
+    assert "in 4 groups" in summary
+    assert "a = 1, team = 007: as x goes from" in summary
+    assert list(pd.read_csv("groups.csv")["rows"]) == [75] * 4
+    assert sorted(fitted["rank"][:150:2]) == list(range(1, 76))
+    assert set(load("fit")) == {(a, b) for a in "01" for b in ("007", "8")}
+
+    applied, summary = run(columns | {"a": np.append(5, columns["a"][1:])}, "", name="apply fit")
+    assert applied["status"][0] == "no_prior"
+    assert "299 of 300 rows" in summary
+    assert np.median(np.abs(applied["post_mean"] - fitted["post_mean"])[1:]) < 0.01
+    renamed = {"v" if name == "s" else name: values**2 if name == "s" else values for name, values in columns.items()}
+    np.testing.assert_allclose(
+        run(renamed, "--variance v", name="apply fit")[0]["post_mean"][1:], applied["post_mean"][1:]
+    )
+
+
+def test_many_groups_give_the_same_results_on_any_number_of_cores(run, monkeypatch):
+    monkeypatch.setattr("dpshrink.cli.groups._GROUPS_FOR_PROCESSES", 10)
+    tables = []
+    for threads in (1, 2):
+        monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", threads)
+        tables.append(run({"g": np.arange(300) // 6, "b": Z, "s": SE}, "--estimate b --se s --by g")[0])
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+PUBLIC = {
+    "prostate": "--estimate Z",
+    "efron_morris_1970": "--estimate derived_estimate --se derived_se",
+    "brown_2005": "--estimate derived_estimate --se derived_se --covariate Pitcher",
+    "chetty_hendren_cz": "--estimate theta25 --se se25",
+    "airway_deseq2": "--estimate log2FoldChange --se lfcSE",
+    "asos_ab_final": "--estimate derived_estimate --se derived_se --by metric_id",
+    "eight_schools": "--estimate x --se s",
+    "golden_spike": "--estimate derived_estimate --se derived_se --df df",
+    "norberg_life": "--count deaths --exposure derived_expected",
+    "scotland_lip": "--count cases --exposure expected --covariate aff",
+    "tacks": "--count point_up --trials flicks",
+    "surgery_nodes": "--count malignant --trials nodes",
+    "rat_tumours": "--count tumours --trials rats",
+}
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="DPSHRINK_TEST_DATA does not name a folder of the public tables")
+@pytest.mark.parametrize("method", ["smooth-dp", "dp", "npmle"])
+@pytest.mark.parametrize("name", PUBLIC)
+def test_public_tables_converge_and_come_back_whole(name, method, tmp_path, capsys):
+    source, target = DATA / f"{name}.csv", tmp_path / "out.csv"
+    assert main(["fit", str(source), *PUBLIC[name].split(), "--method", method, "-o", str(target)]) == 0
+    assert "Converged" in capsys.readouterr().out
+    before, after = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in (source, target))
+    pd.testing.assert_frame_equal(after[list(before)], before)
+    assert np.isfinite(after.loc[after["status"] != "missing", "post_mean":"svalue"].astype(float)).all(axis=None)
