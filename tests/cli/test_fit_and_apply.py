@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pytest
 from scipy import stats
 
@@ -26,7 +27,7 @@ def run(tmp_path, monkeypatch, capsys):
         pd.DataFrame(columns).to_csv("in.csv", index=False)
         assert main([*name.split(), "in.csv", "-o", "out.csv", *options.split()]) == code
         printed = capsys.readouterr()
-        return printed.err if code else (pd.read_csv("out.csv", float_precision="round_trip"), printed.out)
+        return printed.err if code else (pyarrow.csv.read_csv("out.csv").to_pandas(), printed.out)
 
     return command
 

@@ -33,6 +33,7 @@ def test_the_optimality_certificate_holds_on_the_raw_data(seed):
     assert lower - 1e-12 <= fit.prior.atoms.min() <= fit.prior.atoms.max() <= upper + 1e-12
 
 
+@pytest.mark.filterwarnings("ignore::dpshrink.ConvergenceWarning")
 def test_the_conic_form_agrees():
     z = spiked(150, 15, 4)
     ours, conic = (fit_npmle(z, grid=60, solver=solver) for solver in ("sqp", "conic"))

@@ -259,7 +259,7 @@ def test_rare_types_come_back_as_they_came(fit, target):
     if target == "out.parquet":
         pd.testing.assert_frame_equal(pd.read_parquet(target)[list(table)], table)
     else:
-        first = (read() if target == "out.csv" else pd.read_excel(target, dtype=str)).iloc[0, 2:7]
+        first = (read() if target == "out.csv" else pd.read_excel(target, engine="openpyxl", dtype=str)).iloc[0, 2:7]
         assert list(first) == ["2020-01", "0 days 01:30:00", "0xff00", "1850-03-01", "1234567890123456789"]
 
 
@@ -272,7 +272,7 @@ def test_a_long_identifier_in_a_workbook_keeps_its_digits(fit):
 def test_a_sheet_beyond_the_plain_zip_limit_is_written(fit, monkeypatch):
     monkeypatch.setattr("zipfile.ZIP64_LIMIT", 1000)
     fit(CLEAN, target="out.xlsx")
-    assert len(pd.read_excel("out.xlsx")) == 5
+    assert len(pd.read_excel("out.xlsx", engine="openpyxl")) == 5
 
 
 CELLS = st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Cf"]) | st.sampled_from('",;\t\n '), max_size=6)

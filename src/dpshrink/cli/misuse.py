@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpshrink.cli.table_arguments import Columns
+from dpshrink.estimators.dependence import own_formula
 from dpshrink.families.data import Data
 from dpshrink.tables.table import Table, TableError, as_text, first_true
 
@@ -65,7 +66,10 @@ def refuse_totals(table: Table, used: np.ndarray, numeric: list[int]) -> None:
 
 
 def check_estimates(data: Data, columns: Columns) -> None:
-    """Refuse estimates that are too alike to have an se of 1, or that were chosen for being significant."""
+    """Refuse estimates that are too alike to have an se of 1, or that were chosen for being significant.
+
+    An se from its own estimate gives |z| / se a sharp edge too, at the least count.
+    """
     if columns.estimate is None:
         return
     z, n = data.z, data.z.size
@@ -75,7 +79,7 @@ def check_estimates(data: Data, columns: Columns) -> None:
             f"the estimates vary far less (sd {z.std():.2g}) than noise with an se of 1 would; give their standard "
             "errors with --se, --variance, --statistic, --p-value or --ci"
         )
-    if n >= 40 and (cut := _sharp_cut(np.abs(z / data.se))):
+    if n >= 40 and (cut := _sharp_cut(np.abs(z / data.se))) and not own_formula(z, data.se):
         raise TableError(
             f"no estimate is within {cut:.3g} se of 0, and many lie just beyond: the rows were selected by "
             "significance, so the prior cannot be learned from them. Give them all"

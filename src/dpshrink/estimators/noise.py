@@ -32,7 +32,8 @@ def learn_noise(family: Student, rng: np.random.Generator) -> NoisePrior:
     finest = max(learned.resolution.typical, 0.06)
     step = min(finest / 2, 1 / np.sqrt(2 * df.max()))
     log_sigma = np.arange(ends[0] - 1, ends[1] + 1 + 8 / max(df.min(), 1), step)
-    shapes = np.maximum(prior.scales, finest) ** -2
+    # A few rows would count twice: in the prior, and again in their own posterior.
+    shapes = 1 / (np.maximum(prior.scales, finest) ** 2 + polygamma(1, df.mean() / 2) * (2.5 / df.size) ** 2)
     log_ratio = (-2 * (log_sigma[:, None] - unit) - prior.atoms).clip(None, 50)  # of 1/σ² to each atom's mean
     log_density = shapes * (np.log(shapes) + log_ratio - np.exp(log_ratio)) - gammaln(shapes)
     log_chance = logsumexp(log_density + np.log(prior.weights), axis=1)

@@ -11,7 +11,7 @@ from dpshrink.families.extent import Extent
 from dpshrink.families.family import Family, Units
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.features import Feature, Variable
-from dpshrink.priors.trend import LARGEST_LOG_SCALE, Regression, Trend
+from dpshrink.priors.trend import LARGEST_LOG_SCALE, PRECISION, Regression, Trend
 
 _ATOMS = 3
 _OWN = 3 * _ATOMS  # the working prior's parameters: locations in spreads, log scales and log weights
@@ -19,6 +19,7 @@ _OWN_START = np.array([-0.5, 0.0, 0.5, -1.2, -1.6, -0.7, 0.0, 0.0, 0.0])
 _OWN_PRECISION = np.repeat([0.1, 0.3, 0.5], _ATOMS)
 _ROUNDS, _STEPS = 8, 12  # of choosing blocks, and of climbing in between
 _SETTLED = 0.05  # in log-likelihood
+_CUSHION = 0.5
 _PRICE = 1.0  # of a block, beside the log of their number
 
 
@@ -83,9 +84,15 @@ class WorkingModel:
         if not self.design.size:
             return None
         blocks, every = blocks_of(self.features), np.arange(self.values.size)
+        is_covariate = np.array([feature.name != PRECISION for feature in self.features for _ in feature.blocks])
+        cushion = _CUSHION * self.design @ self.design.T * np.outer(is_covariate, is_covariate)
         for _ in range(_ROUNDS):
             self.climb()
-            gradient, information = self._derivatives(self._scores(self.values), every)
+            found = self._scores(self.values)
+            gradient, information = self._derivatives(found, every)
+            # Scores of the scale are so skewed that a stretch of a covariate can lack large ones by chance. Their
+            # outer products would then understate the noise, so a share of the average is added.
+            information[-len(self.design) :, -len(self.design) :] += np.mean(found.by_log_scale**2) * cushion
             pull = gradient + information @ self.values
             pull[:_OWN] += _OWN_PRECISION * _OWN_START
             information, pull = given(information, pull, every[:_OWN], _OWN_PRECISION)

@@ -17,6 +17,7 @@ _COARSEST = 0.32  # of an se; few units leave so much doubt about G that the dra
 _NULL_RESOLUTIONS = 2.0
 _NULL_BIAS = 0.2  # of an se; real nulls are often off by half of this, however many there are
 _HIDDEN = 1.25  # times n^(-1/4): the share of an atom that may be nulls, unknown to the data
+_MOST_SIGNAL = 0.8  # the share of a draw that counts as not null, at most
 _VAGUE = 3.0  # typical se; the margin grows no further with a unit's se
 
 
@@ -56,7 +57,8 @@ class Resolution(NamedTuple):
         """For signs: move to the null some of the weight of the atoms that could be hiding nulls.
 
         An atom hides at most the share of nulls that would give its density of estimates at the null. The data rule
-        out all but about n^(-1/4) of that, and less of it the nearer the atom is to being null itself.
+        out all but about n^(-1/4) of that, and less of it the nearer the atom is to being null itself. A draw that
+        is mostly null already has little to hide.
         """
         if self.blur == 0:
             return draws
@@ -66,7 +68,9 @@ class Resolution(NamedTuple):
         doubt = _HIDDEN * self.units**-0.25
         moved = draws.weights * most * doubt / np.hypot(doubt, signal_share)
         is_null = np.sqrt(distance + draws.scales**2) < self.margin(np.array([self.typical_se]))
-        moved *= np.repeat(np.add.reduceat(draws.weights * ~is_null, draws.starts[:-1]), draws.sizes).clip(0, 1)
+        moved *= np.repeat(np.add.reduceat(draws.weights * ~is_null, draws.starts[:-1]), draws.sizes).clip(
+            0, _MOST_SIGNAL
+        )
         rest = replace(draws, weights=draws.weights - moved)
         return rest.plus(np.array([null]), np.add.reduceat(moved, draws.starts[:-1]), np.zeros(1))
 

@@ -18,6 +18,7 @@ Question = Callable[[Family, Draws, Floats | float], Floats]
 _DIRECT_WORK = 500_000  # units × atoms; below this, interpolation costs more than it saves
 _EXACT_WORK = 10_000_000  # where nothing can be interpolated, up to here every unit gets all the draws
 _MANY = 5000  # units; with fewer, the draws differ too much to be averaged
+_COARSE_UNITS = 600.0  # every unit visits every component there, so they are only as fine as this many resolve
 _CROWD = 20  # units of a cell; among this many, one unit's own pull on G is negligible
 
 
@@ -51,7 +52,8 @@ class Shortcuts:
         if draws.atoms.size * first.size <= _EXACT_WORK:
             return ask(family, draws, arguments)[:, inverse]
         alone = self._cells.sizes[self._cells.label[first]] < _CROWD
-        result = ask(family, condensed(draws, self._resolution), arguments)
+        coarser = self._resolution and self._resolution._replace(units=min(self._resolution.units, _COARSE_UNITS))
+        result = ask(family, condensed(draws, coarser), arguments)
         result[:, alone] = ask(family.take(alone), draws, arguments[alone])
         return result[:, inverse]
 

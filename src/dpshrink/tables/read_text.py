@@ -29,7 +29,7 @@ def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
         raise TableError(f"{path} is empty")
     at, delimiter = _find_header(head, wanted)
     text = text[len("".join(head[:at])) :]
-    if delimiter == " " or f'{delimiter} "' in head[at]:  # the spaces that align columns are not cells
+    if delimiter == " " or re.search(f'[{delimiter}] +"', head[at]):  # the spaces that align columns are not cells
         text = re.sub(rf'(?m)("[^"\n]*")|^ +| +(?=\r?$)|([{delimiter}]) +', r"\1\2", text)
     # Between tabs, quotation marks are often just text.
     quoted = '"' in text and not (delimiter == "\t" and _LOOSE_QUOTE.search(text))
