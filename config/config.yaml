@@ -304,7 +304,7 @@ studies:
       - {<<: *symmetric, n: [100000], replicates: 2, methods: [smooth_dp]}
       - {<<: *all_null, n: [100000], replicates: 2, methods: [smooth_dp]}
       - {<<: *one_sided, n: [100000], replicates: 2, methods: [smooth_dp]}
-      - {<<: *biased, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *biased, n: [100000], replicates: 10, methods: [smooth_dp]}
       - {<<: *symmetric, replicates: 6, methods: [dp_free, npmle_free]}
       - {<<: *all_null, replicates: 6, methods: [dp_free, npmle_free]}
       - {<<: *one_sided, replicates: 6, methods: [dp_free, npmle_free]}
@@ -358,7 +358,7 @@ studies:
     scenario: estimated_se
     grid:
       - &variances {n: [100, 1000], df: [2, 4, 10], variances: [equal, inverse-gamma, lognormal, two-groups], nulls: [0.5, 0.9]}
-      - {<<: *variances, n: [10000], replicates: 4, methods: [smooth_dp, moderated_t]}
+      - {<<: *variances, n: [10000], replicates: 6, methods: [smooth_dp, moderated_t]}
       - {<<: *variances, replicates: 3, methods: [npmle_free, ashr]}
     methods: [smooth_dp, moderated_t, known_se]
     replicates: 15
@@ -388,8 +388,8 @@ studies:
       - {<<: *counts, replicates: 6, methods: [npmle_free]}
       - {<<: *counts, n: [100], events: [0.1, 1, 10], replicates: 2, methods: [ashr]}
     methods: [smooth_dp, conjugate]
-    replicates: 12
-    replicates_per_job: 12
+    replicates: 20
+    replicates_per_job: 20
     metrics: [signs, coverage, converged]
     words: {events: events a row, coverage: coverage, shape: prior}
     figures:

@@ -82,14 +82,12 @@ def test_exact_nulls_stay_null_when_only_the_scale_varies(estimator):
 
 
 def test_intervals_hold_the_error_of_the_trend():
-    """The values lie exactly on a line, so that error is all there is. The closed form is the regression's."""
-    coverages = []
-    for seed in range(30):
-        rng = np.random.default_rng(seed)
-        x = rng.standard_normal((60, 6))
-        means = x.sum(axis=1)
-        coverages.append(covered(fit_smooth_dp(rng.normal(means), covariates=x), means).mean())
-    assert np.mean(coverages) > 0.95 - 3 * stats.sem(coverages)
+    """The values are exactly those of their categories, so the error is that of a mean of eight estimates."""
+    rng, category = np.random.default_rng(0), np.arange(2000) // 8
+    means = rng.normal(0, 3, 250)[category]
+    fit = fit_smooth_dp(rng.normal(means), covariates=category.astype(str))
+    assert np.sqrt(1 / 8) <= np.median(fit.sd) <= np.hypot(np.sqrt(1 / 8), 2 * fit.resolution)
+    assert covered(fit, means).mean() > 0.95 - 3 * np.sqrt(0.05 * 0.95 / 250)
 
 
 @pytest.mark.parametrize("ratio", [1, 2, 30])

@@ -25,7 +25,7 @@ from dpshrink.priors.trend import PRECISION, Trend
 _FEWEST = 10  # rows
 _TESTED, _FITTED = 3000, 20_000  # rows at most
 _VAGUE = 30.0  # spreads
-_LESS_NOISE = 0.8
+_LESS_NOISE, _ALIKE = 0.8, 3.0
 _MOST_ATOMS = 150
 _EXPLAINED = 0.25  # the share of the evidence that may be left, when an se's own formula explains a dependence
 
@@ -78,9 +78,10 @@ def _explains_the_noise(trend: Trend, model: WorkingModel, family: Family) -> bo
     if type(family) is not Normal:
         return False
     z, se = family.estimates()
-    if (
-        np.var(trend.location.effect(PRECISION)) < (1 - _LESS_NOISE) * np.median(se) ** 2
-    ):  # too small to hold that much noise
+    if np.quantile(se, 0.9) > _ALIKE * np.quantile(se, 0.1):  # sizes, not noise, then make most of the differences
+        return False
+    room = (1 - _LESS_NOISE) * np.median(se) ** 2
+    if np.var(trend.location.effect(PRECISION)) < room:  # too small to hold that much noise
         return False
     height, model.units = model.climb(), family.at(z, _LESS_NOISE * se).units()
     return model.climb() - z.size * np.log(_LESS_NOISE) - height > max(8.0, 0.005 * z.size)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -64,7 +65,12 @@ def panels(
             if results.summary[x].min() > 0:
                 ax.set_xscale("log")
             else:
-                ax.set_xscale("symlog", linthresh=results.summary[x][results.summary[x] > 0].min(), linscale=0.4)
+                least = results.summary[x][results.summary[x] > 0].min()
+                ax.set_xscale("symlog", linthresh=least, linscale=0.4)
+                ticks = [0, *10 ** np.arange(np.ceil(np.log10(least)), np.log10(results.summary[x].max()) + 0.01)]
+                ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        if results.summary[measure].min() >= 0 > row[0].get_ylim()[0]:
+            row[0].set_ylim(bottom=0)
     for ax, value in zip(grid[0], values, strict=True):
         ax.set_title(plain(results.cell([(columns, value)])).replace(", ", ",\n"))
     return finish(figure, axis_label(results, x))

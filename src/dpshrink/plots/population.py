@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.ndimage import gaussian_filter1d
 
 from dpshrink.numerics.jit import Floats
 from dpshrink.plots.panels import evenly, informative_range, padded, panel, value_name
@@ -20,13 +21,12 @@ def prior(fit: Fit, ax: Axes) -> None:
     """The density of the true values, with a pointwise 95% band, over the histogram of the raw estimates."""
     edges = _edges(fit)
     peak = _histogram(fit, ax, edges)
-    # Averaged over a short stretch, since a point has no density, and nothing finer is resolved anyway.
-    population, grid = fit.population(), np.linspace(edges[0], edges[-1], 121)
-    span = int(np.clip(2 * fit.resolution / (grid[1] - grid[0]), 3, 10))
-    below = np.array(
-        [population.cdf(point) for point in (-np.inf if grid[0] == population.shape.limits[0] else grid[0], *grid[1:])]
-    )
-    centres, density = (grid[span:] + grid[:-span]) / 2, (below[span:] - below[:-span]) / (grid[span] - grid[0])
+    population, (least, most) = fit.population(), fit.data.rows.shape.limits
+    grid = np.linspace(max(edges[0], least), min(edges[-1], most), 121)
+    below = np.array([population.cdf(-np.inf if point == least else point) for point in grid])
+    # A point has no density, and nothing finer than the resolution is known anyway, so the curves are smoothed.
+    centres, step = (grid[1:] + grid[:-1]) / 2, grid[1] - grid[0]
+    density = gaussian_filter1d(np.diff(below, axis=0) / step, np.clip(fit.resolution / step, 1.5, 6), axis=0)
     if density.shape[1] > 1:
         ax.fill_between(centres, *np.quantile(density, [0.025, 0.975], axis=1), color=BLUE, alpha=0.25, linewidth=0)
     ax.plot(centres, density.mean(axis=1), color=BLUE, label="true values")

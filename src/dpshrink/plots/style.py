@@ -34,7 +34,7 @@ _LOOKS = {
     "Smooth DP": (GREEN, "D", _MIXED),
     "NPMLE": (VERMILION, "s", _LONG),
     "NPMLE (conic)": (ORANGE, "P", _SHORT),
-    "mixsqp": (PURPLE, "X", _DOTTED),
+    "mixsqp": (_WINE, "X", _DOTTED),
     "nimble": (GREY, "<", _SPARSE),
     "ashr": (PURPLE, "*", _DOTTED),
     "James-Stein": (ORANGE, "^", _SOLID),

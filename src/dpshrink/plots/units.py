@@ -40,7 +40,7 @@ def shrinkage(fit: Fit, ax: Axes) -> None:
     ax.set(xlim=(low, high), ylim=padded(mean.min(), mean.max()) if np.ptp(mean) > 0.2 * (high - low) else (low, high))
     ax.plot([low, high], [low, high], color=GREY, linestyle=":", zorder=0)
     beyond = int(np.sum((z < low) | (z > high)))
-    label = f"raw {value_name(fit)}" + (f" ({beyond:,} noisy ones lie beyond)" if beyond else "")
+    label = f"raw {value_name(fit)}" + (f" ({beyond:,} not shown)" if beyond else "")
     ax.set(xlabel=label, ylabel=f"shrunken {value_name(fit)}", title="Shrinkage")
 
 
