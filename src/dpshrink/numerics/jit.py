@@ -45,6 +45,12 @@ def helper(function: Function) -> Function:
     return numba.njit(**_INLINED)(function)  # type: ignore[return-value]
 
 
+def large_helper(function: Function) -> Function:
+    """A `helper` that holds many others. It is pasted into its caller, since optimising it twice takes seconds."""
+    options: dict[str, Any] = _INLINED | {"inline": "always"}
+    return numba.njit(**options)(function)  # type: ignore[return-value]
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep the machine code between runs.
 

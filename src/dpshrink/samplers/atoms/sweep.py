@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
-from dpshrink.numerics.jit import Floats, Ints, helper, kernel
+from dpshrink.numerics.jit import Floats, Ints, helper, kernel, large_helper
 from dpshrink.numerics.vectormath import log
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.samplers.atoms import moves, splits
@@ -60,7 +60,7 @@ def schedule(base: BaseMeasure) -> Ints:
     return np.array(order)
 
 
-@helper
+@large_helper
 def propose(units: Units, model: Model, state: State, rng: np.random.Generator, move: int, choice: Choice) -> float:
     """Build a trial, and return its log R. A move that has an opposite goes either way with even chances."""
     begin(state)
@@ -84,7 +84,7 @@ def propose(units: Units, model: Model, state: State, rng: np.random.Generator, 
     return splits.peel(model, state, rng) if grow else splits.absorb(model, state, rng)
 
 
-@helper
+@large_helper
 def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, order: Ints) -> None:
     choice = draw_choice(model, rng)
     for move in order:
