@@ -103,7 +103,9 @@ def test_few_or_identical_rows(shrink, z):
 
 @pytest.mark.parametrize("estimator", [fit_dp, fit_smooth_dp])
 def test_one_row_borrows_no_precision_from_itself(estimator):
-    assert estimator([3.7], 2.0).sd == pytest.approx(2.0, rel=0.1)
+    fit = estimator([3.7], 2.0)
+    assert fit.sd == pytest.approx(2.0, rel=0.1)
+    assert_same_within_error(fit.mean / 2, 3.7 / 2, fit.diagnostics["mc_error"])
 
 
 def test_extreme_tails_are_probabilities(shrink):

@@ -153,3 +153,46 @@ def test_text_missing_and_collinear_covariates_and_new_units(tmp_path):
 def test_bad_covariates_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         fit_smooth_dp([1, 2, 3], **options)
+
+
+def test_the_last_digits_of_an_se_are_no_trend():
+    rng = np.random.default_rng(0)
+    means = 5 + rng.normal(size=500)
+    replicates = np.round(means[:, None] + 0.6 * rng.normal(size=(500, 3))) / 10
+    fit = fit_smooth_dp(replicates.mean(axis=1), stats.sem(replicates, axis=1), df=2)
+    assert covered(fit, means / 10).mean() > 0.92
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_dependence_over_a_vast_range_of_se_is_found(estimator):
+    rng = np.random.default_rng(0)
+    se = np.exp(3 * rng.normal(size=500))
+    means = 2 * se * rng.normal(size=500)
+    assert covered(estimator(rng.normal(means, se), se), means).mean() > 0.92
+
+
+@pytest.mark.parametrize("wide", [2, 20, 100])
+def test_a_strong_effect_on_the_scale_is_found(wide):
+    rng, group = np.random.default_rng(0), np.arange(600) % 2
+    means = rng.normal(0, np.where(group, wide, 0.3))
+    fit = fit_smooth_dp(rng.normal(means), covariates=group)
+    assert fit.learned.trend.log_scale.features
+    assert np.mean((fit.mean - means)[group == 0] ** 2) < 0.11
+
+
+def test_a_level_is_the_same_however_the_new_rows_are_typed():
+    rng = np.random.default_rng(0)
+    group = rng.integers(1, 4, 300)
+    fit = fit_smooth_dp(rng.normal(5.0 * (group == 2)), covariates={"g": pd.Categorical(group)})
+    for values in (pd.Categorical([2, None]), [2, None], ["2", "1"], 2):
+        assert fit.predict([0, 0], np.inf, covariates={"g": values}).mean[0] == pytest.approx(5, abs=0.3)
+    assert fit.predict([0], np.inf, covariates={"g": [None]}).mean[0] == pytest.approx(5 / 3, abs=0.4)
+
+
+def test_a_saved_trend_still_describes_all_the_fitted_units(tmp_path):
+    x = np.random.default_rng(0).normal(size=500)
+    fit = fit_smooth_dp(np.random.default_rng(1).normal(2 * x), covariates=x)
+    fit.save(tmp_path / "fit")
+    np.testing.assert_allclose(
+        load(tmp_path / "fit").prior_summary()["estimate"], fit.prior_summary()["estimate"], atol=0.05
+    )

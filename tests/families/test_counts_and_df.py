@@ -62,7 +62,7 @@ def test_no_trials_a_missing_count_and_all_zeros(estimator, family):
     zeros = estimator(family(np.zeros(200), 10))
     lower, upper = zeros.interval()
     assert (lower == 0).all()
-    assert ((zeros.mean > 0) & (zeros.mean <= upper) & (upper < 0.02)).all()
+    assert ((zeros.mean > 0) & (zeros.mean <= upper) & (upper > 0.5 / 2000) & (upper < 0.02)).all()
     assert not zeros.select().any()
 
 
@@ -114,6 +114,10 @@ def test_infinite_df_is_the_normal_model_and_a_tied_se_is_not_exact():
     assert list(fit.status[:4]) == ["ok", "exact", "prior_only", "ok"]
     assert fit.sd[0] > 0.3
     assert fit.sd[2] == pytest.approx(fit.prior.sd, rel=0.01)
+
+
+def test_a_missing_df_among_large_ones_is_only_missing():
+    np.testing.assert_array_equal(fit_npmle([1, 2, 5], df=[600, np.nan, 700]).mean, fit_npmle([1, np.nan, 5]).mean)
 
 
 def test_one_unit_has_about_its_t_interval():

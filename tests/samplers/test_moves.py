@@ -180,7 +180,10 @@ def expected_peel(removed, added, kept):
 
 def expected_newton(removed, added, kept):
     before = removed[
-        np.argsort(-removed[:, 0] * stats.norm.pdf(Z[CHOICE.node], removed[:, 1], np.hypot(1, removed[:, 2])))
+        np.argsort(
+            -(removed[:, 0] ** BASE.wide_share)
+            * stats.norm.pdf(Z[CHOICE.node], removed[:, 1], np.hypot(1, removed[:, 2]))
+        )
     ]
 
     def log_proposal(start, end):

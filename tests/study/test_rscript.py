@@ -27,7 +27,7 @@ def test_inputs_and_options_arrive_as_data(run):
       list(mean = z * nested$factor, sd = se, ignored = "x")
     }"""
     result = run(code, text='"); quit() # α', flag=True, range=[-1, 2.5], nested={"factor": 2}, nothing=None)
-    fit = as_fit(result, "f", Z, SE)
+    fit = as_fit(result, "f", Z)
     assert list(fit.mean) == [3, -4]
     assert list(fit.diagnostics["columns"]["sd"]) == [1, 3]
 
@@ -60,7 +60,7 @@ def test_one_r_serves_every_call_and_only_a_warm_call_is_timed(run):
 )
 def test_a_fault_is_named_and_the_next_call_works(run, capsys, body, message):
     with pytest.raises((rscript.RError, ValueError), match=message):
-        as_fit(run(f'f <- function(z) {{ cat("printed"); {body} }}'), "f", Z, SE)
+        as_fit(run(f'f <- function(z) {{ cat("printed"); {body} }}'), "f", Z)
     assert "printed" in capsys.readouterr().err
     assert list(run("function(z) -z")["mean"]) == [-1.5, 2]
 

@@ -135,14 +135,10 @@ def test_the_peers_of_an_old_config_are_the_scripts():
 
 
 def test_the_keys_of_a_dataset_become_options_of_the_fit():
-    class Wider(Dataset):
-        rank: bool = False
-        max_work: float | None = None
-        covariate: list[str] = []  # noqa: RUF012
-        ci: tuple[str, str] | None = None
-
-    dataset = Wider(path="p", estimate="-x", rank=True, max_work=2, covariate=["a", "b"], ci=("l", "h"))
-    expected = "--estimate=-x --rank --max-work=2.0 --covariate=a --covariate=b --ci l h"
+    dataset = Dataset(
+        path="p", estimate="-x", rank=True, df=2, covariate=["a", "b"], ci=("l", "h"), se_dependence=False
+    )
+    expected = "--estimate=-x --ci l h --df=2.0 --covariate=a --covariate=b --se-dependence=off --rank"
     assert dataset.fit_options() == expected.split()
 
 

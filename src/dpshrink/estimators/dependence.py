@@ -24,6 +24,7 @@ from dpshrink.priors.trend import PRECISION, Trend
 
 _FEWEST = 10  # rows
 _TESTED, _FITTED = 3000, 20_000  # rows at most
+_VAST = 50.0
 _VAGUE = 30.0  # spreads
 _LESS_NOISE, _ALIKE = 0.8, 3.0
 _MOST_ATOMS = 150
@@ -46,7 +47,9 @@ class Survey:
             return None
         if self._follow_precision:
             family, extent, _ = self._sample(_TESTED)
-            test = None if common is None else ScoreTest(family, extent, common)
+            # Over a vast range of se, a common prior can fit so badly that its scores say nothing.
+            is_local = np.ptp(np.quantile(family.precision(), [0.1, 0.9])) < np.log(_VAST)
+            test = ScoreTest(family, extent, common) if common is not None and is_local else None
             if test is not None and test.strength(family.precision()) < 1:
                 return None
             if type(family) is Normal and len(family) >= 2 * _FEWEST:

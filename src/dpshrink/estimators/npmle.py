@@ -101,7 +101,8 @@ class Bootstrap:
         refits = []
         for _ in range(_REFITS):
             reweighted = likelihood.reweighted(rng.gamma(nodes.weight) + 0.01 * nodes.weight)
-            refits.append(Draws.of(solve_sqp(reweighted, self.domain, self.start, tolerance, _REFIT_ROUNDS, 0)[0]))
+            prior = solve_sqp(reweighted, self.domain, self.start, tolerance, _REFIT_ROUNDS, 0)[0]
+            refits.append(Draws.of(self.family.off_the_limits(prior)))
         return replace(Draws.join(refits), shape=self.family.shape)
 
 

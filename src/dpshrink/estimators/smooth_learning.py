@@ -55,6 +55,7 @@ def smooth_base(family: Family, extent: Extent, support: Support, point_share: f
     chances[[0, 2]] = chances[[0, 2]].clip(0, _RARE)
     scales = tuple(edges.tolist()), tuple((chances / chances.sum()).tolist())
     base = BaseMeasure(*support, extent.centre, spread, 1.0 - point_share, *scales)
-    if not support[0] < family.null < support[1]:
+    # One value, however often it is repeated, says nothing of whether nulls are common.
+    if not support[0] < family.null < support[1] or np.ptp(family.stand_in()[0]) == 0:
         return base
     return base._replace(null=family.null, pinned_points=_PINNED_POINTS, pinned_wide=_PINNED_WIDE)

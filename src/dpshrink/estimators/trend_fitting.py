@@ -19,6 +19,7 @@ _OWN_START = np.array([-0.5, 0.0, 0.5, -1.2, -1.6, -0.7, 0.0, 0.0, 0.0])
 _OWN_PRECISION = np.repeat([0.1, 0.3, 0.5], _ATOMS)
 _ROUNDS, _STEPS = 8, 12  # of choosing blocks, and of climbing in between
 _SETTLED = 0.05  # in log-likelihood
+_DECISIVE = 0.05  # in log-likelihood per row
 _CUSHION = 0.5
 _PRICE = 1.0  # of a block, beside the log of their number
 
@@ -74,38 +75,64 @@ class WorkingModel:
         self.features = [Feature.of(name, values) for name, values in variables.items()]
         self.design = np.hstack([feature.columns(variables[feature.name]) for feature in self.features]).T.copy()
         self.units, self.pivot, self.centre = family.units(), pivot_of(family, extent), extent.centre
+        self._se = family.stand_in()[1]
         self.spread = max(extent.spread / 2, extent.typical_se)
         self.values = np.append(_OWN_START, np.zeros(2 * len(self.design)))
         self.precision = np.append(_OWN_PRECISION, np.full(2 * len(self.design), np.inf))
         self._start = self.values.copy()
+        is_covariate = np.array([feature.name != PRECISION for feature in self.features for _ in feature.blocks])
+        self._cushion = _CUSHION * self.design @ self.design.T * np.outer(is_covariate, is_covariate)
 
     def fit(self) -> Trend | None:
         """Climb and choose blocks in turn. Return None if no block enters."""
         if not self.design.size:
             return None
-        blocks, every = blocks_of(self.features), np.arange(self.values.size)
-        is_covariate = np.array([feature.name != PRECISION for feature in self.features for _ in feature.blocks])
-        cushion = _CUSHION * self.design @ self.design.T * np.outer(is_covariate, is_covariate)
+        self._settle()
+        if any(feature.name != PRECISION for feature in self.features):
+            self._look_for_hidden_scales()
+        return self._trend() if np.isfinite(self.precision[_OWN:]).any() else None
+
+    def _settle(self) -> None:
         for _ in range(_ROUNDS):
+            before = self.precision.copy()
             self.climb()
-            found = self._scores(self.values)
-            gradient, information = self._derivatives(found, every)
-            # Scores of the scale are so skewed that a stretch of a covariate can lack large ones by chance. Their
-            # outer products would then understate the noise, so a share of the average is added.
-            information[-len(self.design) :, -len(self.design) :] += np.mean(found.by_log_scale**2) * cushion
-            pull = gradient + information @ self.values
-            pull[:_OWN] += _OWN_PRECISION * _OWN_START
-            information, pull = given(information, pull, every[:_OWN], _OWN_PRECISION)
-            variances, before = (
-                choose_variances(information[_OWN:, _OWN:], pull[_OWN:], blocks),
-                self.precision[_OWN:].copy(),
-            )
-            with np.errstate(divide="ignore"):
-                self.precision[_OWN:] = 1 / variances
-            self.values[np.isinf(self.precision)] = 0.0
-            if np.allclose(self.precision[_OWN:], before, rtol=0.9, atol=0):
+            self._choose_blocks()
+            if np.allclose(self.precision, before, rtol=0.9, atol=0):
                 break
-        return self._trend() if variances.any() else None
+
+    def _look_for_hidden_scales(self) -> None:
+        """Groups of very different spread can take an atom each, and no score shows it. Equal atoms cannot do that."""
+        settled, merit = (self.values.copy(), self.precision.copy()), self._merit()
+        self.values[:] = self._start[:] = 0.0
+        self._choose_blocks()
+        self._start[:_OWN] = _OWN_START
+        if np.isfinite(self.precision[-len(self.design) :]).any():
+            self.values[:_OWN] = _OWN_START * np.repeat([0.1, 0.1, 0.0], _ATOMS)
+            self.climb()
+            self._settle()
+            if self._merit() > merit + _DECISIVE:
+                return
+        self.values, self.precision = settled
+
+    def _merit(self) -> float:
+        """Akaike's criterion, as a log-likelihood per row."""
+        logs = self._scores(self.values).log_likelihood
+        return float(logs.mean() - np.isfinite(self.precision).sum() / logs.size)
+
+    def _choose_blocks(self) -> None:
+        """Set the prior precision of each coefficient, from a quadratic approximation about the current values."""
+        found, every = self._scores(self.values), np.arange(self.values.size)
+        gradient, information = self._derivatives(found, every)
+        # Scores of the scale are so skewed that a stretch of a covariate can lack large ones by chance. Their
+        # outer products would then understate the noise, so a share of the average is added.
+        information[-len(self.design) :, -len(self.design) :] += np.mean(found.by_log_scale**2) * self._cushion
+        pull = gradient + information @ self.values
+        pull[:_OWN] += _OWN_PRECISION * self._start[:_OWN]
+        information, pull = given(information, pull, every[:_OWN], _OWN_PRECISION)
+        variances = choose_variances(information[_OWN:, _OWN:], pull[_OWN:], blocks_of(self.features))
+        with np.errstate(divide="ignore"):
+            self.precision[_OWN:] = 1 / variances
+        self.values[np.isinf(self.precision)] = 0.0
 
     def climb(self) -> float:
         """Maximise the log posterior by scoring, with the outer products of the scores for the information."""
@@ -133,14 +160,23 @@ class WorkingModel:
         return height(self.values, current)
 
     def _scores(self, values: Floats) -> Scores:
+        return scores(self.units, self._prior(values), self.pivot, *self._shift_and_scale(values))
+
+    def _prior(self, values: Floats) -> Floats:
         locations, log_scales, log_weights = values[:_OWN].reshape(3, _ATOMS)
         weights = np.exp(log_weights) / np.exp(log_weights).sum()
-        prior = np.array([self.centre + self.spread * locations, self.spread * np.exp(log_scales), weights])
+        return np.array([self.centre + self.spread * locations, self.spread * np.exp(log_scales), weights])
+
+    def _shift_and_scale(self, values: Floats) -> tuple[Floats, Floats]:
         coefficients = values[_OWN:].reshape(2, -1)
         used = coefficients.any(axis=0)
         shift, log_scale = coefficients[:, used] @ self.design[used]
-        scale = np.exp(log_scale.clip(-LARGEST_LOG_SCALE, LARGEST_LOG_SCALE))
-        return scores(self.units, prior, self.pivot, self.spread * shift, scale)
+        return self.spread * shift, np.exp(log_scale.clip(-LARGEST_LOG_SCALE, LARGEST_LOG_SCALE))
+
+    def _prior_sd(self) -> Floats:
+        """Of each unit."""
+        atoms, scales, weights = self._prior(self.values)
+        return self._shift_and_scale(self.values)[1] * np.sqrt(weights @ ((atoms - weights @ atoms) ** 2 + scales**2))
 
     def _derivatives(self, found: Scores, free: np.ndarray) -> tuple[Floats, Floats]:
         """The gradient and the information in the `free` parameters, which include the working prior's."""
@@ -153,19 +189,20 @@ class WorkingModel:
 
     def _trend(self) -> Trend:
         self.climb()
-        free = np.flatnonzero(np.isfinite(self.precision))
-        information = self._derivatives(self._scores(self.values), free)[1]
-        covariance = np.zeros((self.values.size,) * 2)
-        covariance[np.ix_(free, free)] = np.linalg.inv(_regular(information, self.precision[free]))
+        found = self._scores(self.values)
+        # The squared scores of a small category are too few to give its information. Their expectations are used.
+        expected = 1 / np.hypot(self._se, self._prior_sd())
+        left = max(1 - np.isfinite(self.precision).sum() / expected.size, 0.5)  # of the noise, after fitting
+        expected *= np.sqrt(np.sum(found.by_location**2) / np.sum(expected**2) / left)
+        found = found._replace(by_location=np.sign(found.by_location) * expected)
         ends, regressions = np.cumsum([len(feature.blocks) for feature in self.features]), []
         for first, unit in ((_OWN, self.spread), (_OWN + len(self.design), 1.0)):
             used = np.isfinite(self.precision[first : first + len(self.design)])
             parts = zip(self.features, np.split(used, ends[:-1]), strict=True)
-            features, at = (
-                tuple(feature.only(keep) for feature, keep in parts if keep.any()),
-                first + np.flatnonzero(used),
-            )
-            regressions.append(Regression(features, unit * self.values[at], unit**2 * covariance[np.ix_(at, at)]))
+            features = tuple(feature.only(keep) for feature, keep in parts if keep.any())
+            free = np.append(np.arange(_OWN), first + np.flatnonzero(used))
+            covariance = np.linalg.inv(_regular(self._derivatives(found, free)[1], self.precision[free]))[_OWN:, _OWN:]
+            regressions.append(Regression(features, unit * self.values[free[_OWN:]], unit**2 * covariance))
         return Trend(self.pivot, *regressions)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from dpshrink.families.counts import NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
+from dpshrink.families.counts import LIMIT_EVENTS, NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import check_columns, refuse
 from dpshrink.numerics.jit import Floats, Ints, compiled_methods, helper
@@ -89,8 +89,10 @@ class Binomial(Counts):
         return self._unplaced(least_logit(successes)), self._unplaced(-least_logit(failures))
 
     def mode_range(self) -> tuple[float, float]:
-        """No successes, or no failures, peak at a limit. A thousandth of one in the whole table stands for that."""
-        successes, failures = (np.maximum(margin / self.trials, 1e-3 / self.trials.sum()) for margin in self._margins())
+        """No successes, or no failures, peak at a limit."""
+        successes, failures = (
+            np.maximum(margin / self.trials, LIMIT_EVENTS / self.trials.sum()) for margin in self._margins()
+        )
         modes = self._unplaced(np.log(successes / failures))
         return float(modes.min()), float(modes.max())
 

@@ -8,9 +8,11 @@ from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support, refuse
 from dpshrink.numerics.jit import Floats, Ints, helper
 from dpshrink.numerics.special import LEAST_SHAPE
+from dpshrink.priors.mixture import Mixture
 
 _LARGEST_COUNT = 1e12
 _NEAR_LIMIT = 0.25  # an interval's end this near a limit, beside the other end or the reference, cannot be told from it
+LIMIT_EVENTS = 1e-3  # in the whole table: a rate that gives this many stands for 0
 NEARLY_ZERO = -LEAST_SHAPE / 2  # interpolation may ask for a count this far below 0
 
 
@@ -44,6 +46,15 @@ class Counts(Family):
     def cover(self, support: Support) -> Support:
         low, high = self.mode_range()
         return min(support[0], low), max(support[1], high)
+
+    def off_the_limits(self, prior: Mixture) -> Mixture:
+        """Units without an event leave their common rate as uncertain as half an event would (Jeffreys' prior)."""
+        atoms, scales = prior.atoms.copy(), prior.scales.copy()
+        for margin, end, inwards in zip(self._margins(), self.mode_range(), (1, -1), strict=True):
+            at_end = (np.abs(prior.atoms - end) < 1) & (margin == 0).any()
+            share = max(prior.weights[at_end].sum(), 1 / len(self))
+            atoms[at_end], scales[at_end] = end + inwards * np.log(0.5 / (LIMIT_EVENTS * share)), np.sqrt(2)
+        return Mixture(atoms, prior.weights, scales, self.shape)
 
     def closed(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """No atom lies at a limit itself, but a unit without events may."""

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from dpshrink.numerics.checks import check_vector, index_of, refuse
-from dpshrink.priors.features import Categories, Variable
+from dpshrink.priors.features import Categories, Variable, level_name
 from dpshrink.priors.trend import PRECISION
 
 MAX_COVARIATES = 200
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers them
 
 
 def check_covariates(covariates: Any, size: int, index: Any) -> dict[str, Variable]:
@@ -38,6 +39,8 @@ def check_covariates(covariates: Any, size: int, index: Any) -> dict[str, Variab
 def _check_column(name: str, values: Any, size: int) -> Variable:
     if isinstance(values, Categories):
         return values
+    if np.ndim(values) == 0:
+        values = [values] * size
     if len(values) != size:
         raise ValueError(f"there are {size} units but the covariate {name!r} has {len(values)} values")
     if getattr(getattr(values, "dtype", None), "kind", "O") not in "biuf":
@@ -46,9 +49,10 @@ def _check_column(name: str, values: Any, size: int) -> Variable:
         values = pd.Series(values).infer_objects()
         if values.dtype.kind in "mM":  # dates and durations count as numbers
             values = pd.to_numeric(values.dt.as_unit("us")).where(values.notna())
-        elif values.dtype.kind not in "biuf" and values.notna().any():
-            codes, levels = pd.factorize(values.astype(str).fillna("").str.strip())
-            return Categories(codes, tuple(levels))
+        elif values.dtype == "category" or pd.api.types.infer_dtype(values) not in _NUMBERS:
+            codes, distinct = pd.factorize(values)
+            levels, renumbered = np.unique([*map(level_name, distinct.tolist()), ""], return_inverse=True)
+            return Categories(renumbered[codes], tuple(levels.tolist()))
     numbers = check_vector(name, values)
     refuse(name, numbers, np.isinf(numbers), "a covariate must be finite, or missing")
     return numbers

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from dpshrink.families.covariates import check_covariates
 from dpshrink.families.family import Family
 from dpshrink.families.normal import Normal
-from dpshrink.families.student import KNOWN_DF, NoisePrior, Student
+from dpshrink.families.student import NoisePrior, Student
 from dpshrink.numerics.cells import unrepeated
-from dpshrink.numerics.checks import check_vector
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.features import Variable, take
 from dpshrink.priors.shapes import NORMAL
@@ -74,10 +73,8 @@ def check_data(
         if df is not None or not np.array_equal(se, 1.0):
             raise ValueError(f"{type(z).__name__} counts take neither se nor df")
         rows = z
-    elif df is None or (check_vector("df", df) >= KNOWN_DF).all():
-        rows = Normal(z, se) if df is None else Student(z, se, df).as_known()
     else:
-        rows = Student(z, se, df)
+        rows = Normal(z, se) if df is None else Student(z, se, df).simplest()
     data = Data(rows, check_covariates(covariates, len(rows), rows.index))
     if for_fitting and not data.used.any():
         needs = "an estimate and a positive, finite standard error"

@@ -12,6 +12,7 @@ import numpy as np
 
 from dpshrink.numerics.checks import Support
 from dpshrink.numerics.jit import Floats, Ints
+from dpshrink.priors.mixture import Mixture
 from dpshrink.priors.shapes import NORMAL, Shape
 
 NEGLIGIBLE = 40.0  # a likelihood this far below its peak, in logs, is taken to be 0
@@ -110,6 +111,10 @@ class Family(ABC):
     def cover(self, support: Support) -> Support:
         """Widen a support that came from the stand-ins, where those misplace a likelihood."""
         return support
+
+    def off_the_limits(self, prior: Mixture) -> Mixture:
+        """Give the doubt that they deserve to any points that stand for a limit of the values."""
+        return prior
 
     def closed(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """The ends of intervals, within the limits of the values."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from dpshrink.families.counts import NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
+from dpshrink.families.counts import LIMIT_EVENTS, NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import Support, check_columns, refuse
 from dpshrink.numerics.jit import Floats, Ints, compiled_methods, helper
@@ -99,8 +99,8 @@ class Poisson(Counts):
         return (low - log_exposure) / self.stretch, (high - log_exposure) / self.stretch
 
     def mode_range(self) -> tuple[float, float]:
-        """A count of 0 peaks at a rate of 0. One that would give the whole table 0.001 events stands for that."""
-        rates = np.where(self.counts > 1e-6, self.counts / self.exposure, 1e-3 / self.exposure.sum())
+        """A count of 0 peaks at a rate of 0."""
+        rates = np.where(self.counts > 1e-6, self.counts / self.exposure, LIMIT_EVENTS / self.exposure.sum())
         modes = np.log(rates) / self.stretch
         return float(modes.min()), float(modes.max())
 

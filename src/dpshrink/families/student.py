@@ -81,8 +81,12 @@ class Student(Normal):
         self._check()
         refuse("df", self.df, self.df < 0, "degrees of freedom cannot be negative")
 
-    def as_known(self) -> Normal:
-        known = Normal(self.z, self.se)
+    def simplest(self) -> Normal:
+        """Plain normal units, if every se that counts is as good as known."""
+        missing, _, uninformative = self.special_units()
+        if (self.df[~missing & ~uninformative] < KNOWN_DF).any():
+            return self
+        known = Normal(np.where(missing, np.nan, self.z), self.se)
         known.index = self.index
         return known
 

@@ -1,6 +1,7 @@
 """Gather the thousands of atoms in all the draws of G into a few components of like atoms."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,12 +12,20 @@ from dpshrink.priors.mixture import Draws
 _RATIO = 1.5  # of the widths of neighbouring components
 _SPACING = 0.8  # of their locations, in widths
 _FEW_ATOMS = 64
+_labels: WeakKeyDictionary[Draws, dict[Resolution, Ints]] = WeakKeyDictionary()  # asked for by every slice of units
 
 
 def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
     """Each atom's component, numbered from 0. Without a resolution, each atom is its own."""
     if resolution is None or draws.atoms.size <= _FEW_ATOMS:
         return np.arange(draws.atoms.size)
+    known = _labels.setdefault(draws, {})
+    if resolution not in known:
+        known[resolution] = _label(draws, resolution)
+    return known[resolution]
+
+
+def _label(draws: Draws, resolution: Resolution) -> Ints:
     # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
     wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.units * draws.weights) ** -0.5)
     width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)

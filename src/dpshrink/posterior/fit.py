@@ -12,7 +12,7 @@ from dpshrink.families.data import STATUSES, Data, Form, Observations
 from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.population import Population, summary_table
+from dpshrink.posterior.population import Population, strata_of, summary_table
 from dpshrink.posterior.ranks import MAX_LEVEL, Ranks, draw_count, rank_intervals, top_chances
 from dpshrink.posterior.saving import Saved, read_fits, write_fits
 from dpshrink.posterior.summaries import Summaries, place
@@ -226,11 +226,15 @@ class Fit:
 
     def _for_new_units(self, band_atoms: int) -> Learned:
         learned = self._summaries.learned
-        return learned.for_new_units(learned.form or Form.of(self.data.family), band_atoms)
+        if learned.form is not None:
+            return learned
+        return learned.for_new_units(Form.of(self.data.family), strata_of(self._summaries), band_atoms)
 
     def _among_known(self, summarize: Callable[[Iterator[Floats]], Floats], count: int, seed: int) -> Floats:
         """Summarise joint draws of the units that have a posterior. The others get NaN."""
         known, rng = ~np.isnan(self.mean), np.random.default_rng(check_count("seed", seed, 0))
+        if not known.any():
+            return np.full((len(Ranks._fields), known.size), np.nan)
         rows = summarize(values[known] for values in self._summaries.samples(count, rng))
         result = np.full((len(rows), known.size), np.nan)
         result[:, known] = rows

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Protocol
 
 from dpshrink.families.data import Form
+from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.components import condensed
 from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
@@ -26,6 +27,7 @@ class Learned:
     # Only where the rows that it was learned from are gone:
     form: Form | None = None
     bands: Draws | None = None  # a few draws of G, since the others have been averaged
+    strata: Floats | None = None  # how the trend placed those rows
 
     @cached_property
     def for_means(self) -> Draws:
@@ -39,15 +41,15 @@ class Learned:
     def for_bands(self) -> Draws:
         return self.bands or self.for_uncertainty
 
-    def for_new_units(self, form: Form, band_atoms: int) -> "Learned":
+    def for_new_units(self, form: Form, strata: Floats, band_atoms: int) -> "Learned":
         """A new unit's prior is the average of the draws (Proposition 3.2)."""
-        if self.form is not None:
-            return self
         draws = self.for_uncertainty
         bands = draws.thinned(max(len(draws) * band_atoms // draws.atoms.size, 1))
         doubt = None if self.doubt is None else condensed(draws, self.resolution)
         estimate = self.for_means if len(self.for_means) == 1 else condensed(self.for_means, self.resolution)
-        return replace(self, estimate=estimate, doubt=doubt, form=form, bands=bands if len(bands) > 1 else None)
+        return replace(
+            self, estimate=estimate, doubt=doubt, form=form, strata=strata, bands=bands if len(bands) > 1 else None
+        )
 
 
 def _resolved(source: Draws | Deferred) -> Draws:

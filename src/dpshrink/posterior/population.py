@@ -19,7 +19,7 @@ class Population:
     """Draws of G. Under a trend, each is spread over strata of units that are placed alike."""
 
     def __init__(self, summaries: Summaries) -> None:
-        location, scale = _strata(summaries)
+        location, scale = strata_of(summaries)
         draws = summaries.learned.for_bands
         count = len(draws) * _ATOMS // (draws.atoms.size * location.size)
         draws = draws.thinned(min(max(count, 40), _DRAWS))
@@ -54,15 +54,18 @@ class Population:
         return np.add.reduceat(self._weights * values, self._starts)
 
 
-def _strata(summaries: Summaries) -> tuple[Floats, Floats]:
+def strata_of(summaries: Summaries) -> Floats:
+    """The location and the scale of each stratum of the fitted units."""
+    if summaries.learned.strata is not None:
+        return summaries.learned.strata
     placement, trend = summaries.placement, summaries.learned.trend
-    if placement is None or trend is None or not placement.scale.size:
-        return np.zeros(1), np.ones(1)
+    if placement is None or trend is None:
+        return np.array([[0.0], [1.0]])
     shift = placement.location - trend.pivot * (1 - placement.scale)
     order = np.argsort(shift if trend.location.features else placement.scale)
     strata = np.array_split(order, min(_STRATA, order.size))
     scale = np.sqrt([np.mean(placement.scale[stratum] ** 2) for stratum in strata])
-    return np.array([shift[stratum].mean() for stratum in strata]) + trend.pivot * (1 - scale), scale
+    return np.array([np.array([shift[stratum].mean() for stratum in strata]) + trend.pivot * (1 - scale), scale])
 
 
 def summary_table(population: Population, reference: float, near: float, level: float) -> "pd.DataFrame":

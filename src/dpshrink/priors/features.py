@@ -8,6 +8,7 @@ import numpy as np
 from dpshrink.numerics.jit import Floats, Ints
 
 _POINTS = 41  # quantiles of a number, between which its columns are straight
+_ROUNDING = 1e-11
 _CURVE_DEGREE = 5
 _MOST_LEVELS = 300  # of a category; rarer ones get no effect of their own
 
@@ -20,6 +21,13 @@ class Categories(NamedTuple):
 
 
 Variable = Floats | Categories
+
+
+def level_name(value: object) -> str:
+    """The same for 2 and 2.0, since one missing value turns a column of whole numbers into floats."""
+    if isinstance(value, float):
+        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    return str(value).strip()
 
 
 def take(values: Variable, positions: np.ndarray | slice) -> Variable:
@@ -50,6 +58,9 @@ class Feature:
         known = np.sort(values[~np.isnan(values)])
         if not known.size:
             return cls(name, np.zeros(1), (), np.empty((2, 0)), ())
+        # Numbers that differ only by rounding are ties. Their last digits would give the estimates away.
+        starts = np.diff(known, prepend=-np.inf) > _ROUNDING * np.abs(known).max()
+        known = known[starts][starts.cumsum() - 1]
         points = np.unique(known[np.linspace(0, known.size - 1, _POINTS).round().astype(int)])
         columns = _number_columns(points, known)
         table, blocks = np.vstack([columns, np.zeros(columns.shape[1])]), ("line", *["curve"] * _CURVE_DEGREE)
@@ -60,8 +71,11 @@ class Feature:
         return cls(name, points, (), table, blocks)
 
     def columns(self, values: Variable) -> Floats:
-        if isinstance(values, Categories) == bool(self.points.size):
-            raise ValueError(f"the covariate {self.name!r} was fitted as {'numbers' if self.points.size else 'text'}")
+        if isinstance(values, Categories) and self.points.size:
+            raise ValueError(f"the covariate {self.name!r} was fitted as numbers")
+        if not isinstance(values, Categories) and not self.points.size:
+            distinct, codes = np.unique(values, return_inverse=True)
+            values = Categories(codes, tuple(map(level_name, distinct.tolist())))
         if isinstance(values, Categories):
             row_of = {level: row for row, level in enumerate(self.levels)}
             return self.table[np.array([row_of.get(level, -1) for level in values.levels], int)[values.codes]]

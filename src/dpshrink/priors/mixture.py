@@ -71,7 +71,7 @@ class Mixture:
         return f"Mixture({self.atoms.size} atoms, mean {self.mean:.4g}, sd {self.sd:.4g})"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Draws:
     """Mixtures stored end to end: draw s has the atoms from starts[s] up to starts[s + 1]."""
 

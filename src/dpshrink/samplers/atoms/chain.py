@@ -18,6 +18,7 @@ from dpshrink.samplers.convergence import Batch
 
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
+_FEW_NODES = 48
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
 _CLEAR_CLUMP = 10.0  # a log likelihood ratio
 _STAGE_SWEEPS = 32  # at each power of the likelihood
@@ -66,7 +67,8 @@ class AtomChain:
             state.scale[:size] = 0.99 * np.exp(base.log_scale_edges[-1])
         self._origin = target.shape.unlink(model.z)
         self.importance = model.multiplicity / (model.se * target.shape.slope(self._origin)) ** 2
-        self.thinning = 4
+        # Where a few points suit the data, their draws are nearly independent, and cheap to keep.
+        self.thinning = 1 if base.wide_share == 0 and model.z.size <= _FEW_NODES else 4
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(8192 / model.z.size)), 32, 128))
         if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
             self.first_batch, self.thinning = (64, 2) if base.wide_share else (4096, 4)
