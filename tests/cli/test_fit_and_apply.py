@@ -59,9 +59,7 @@ def test_p_values_of_0_and_1_and_an_estimate_of_0(run):
     assert "1 p-values of 0" in summary
 
 
-def significant_only():
-    z = np.random.default_rng(1).normal(0, 2.5, 3000)
-    return {"b": z[np.abs(z) > 3], "s": 1}
+SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if abs(z) > 3])
 
 
 @pytest.mark.parametrize(
@@ -75,11 +73,26 @@ def significant_only():
         ({"b": Z, "p": -np.log10(P)}, "--estimate b --p-value p", "between 0 and 1"),
         ({"b": Z, "s": SE}, "--estimate b --se s --ratio", "a ratio must be above 0"),
         ({"logFC": Z}, "--estimate logFC", "give their standard errors"),
-        (significant_only(), "--estimate b --se s", "selected by significance"),
+        ({"b": SELECTED, "s": 1}, "--estimate b --se s", "selected by significance"),
         ({"p": [0, 0, 0.1, 0.2], "s": [0, 0, 0.05, 0.06]}, "--estimate p --se s", "--count"),
         ({"y": [1, 5], "n": [2, 4]}, "--count y --trials n", "row 2 (line 3), column 'y' is 5"),
         ({"y": [1, 0.5]}, "--count y", "row 2 (line 3), column 'y' is 0.5"),
         ({"y": [1, 2]}, "--count y --se y", "--se goes with --estimate"),
+        ({"aOR": np.exp(Z / 50), "l": 0.9, "u": 1.1}, "--estimate aOR --ci l u", "--ratio"),
+        ({"b": Z, "P.Value": P}, "--estimate b --se P.Value", "--p-value"),
+        ({"b": Z, "t": Z / SE}, "--estimate b --statistic t --covariate t", "own noise"),
+        ({"b": Z, "s": SE, "x": [f"${at}" for at in range(300)]}, "--estimate b --se s --covariate x", "plain numbers"),
+        ({"TEST": ["ADD", "AGE"], "b": [1, 2], "s": 1}, "--estimate b --se s", "--by TEST"),
+        ({"study": ["a", "b", "Overall"], "b": [1, 3, 2], "s": 1}, "--estimate b --se s", "is 'Overall'"),
+        ({"b": [0.1, *SELECTED], "s": 1}, "--estimate b --se s", "selected by significance"),
+        (
+            {"b": [*Z, *SELECTED], "s": 1, "g": [0] * 300 + [1] * SELECTED.size},
+            "--estimate b --se s --by g",
+            "selected",
+        ),
+        ({"y": [1, 2]}, "--count y --label y", "--label goes with --plot"),
+        ({"y": [1, 2]}, "--count y --save in.csv/fit", "cannot be written"),
+        ({"y": [1, 2]}, "--count y --groups groups.json", "not supported"),
         ({"y": [1, 2]}, "", "either --estimate or --count"),
         ({"y": [1, 2]}, "--count y --save out.csv", "same name"),
     ],
@@ -131,6 +144,33 @@ def test_groups_covariates_ranks_and_a_saved_fit(run):
     np.testing.assert_allclose(
         run(renamed, "--variance v", name="apply fit")[0]["post_mean"][1:], applied["post_mean"][1:]
     )
+
+
+def test_apply_knows_its_groups_and_levels_in_another_order_or_spelling(run):
+    g, h, c = np.arange(300) % 2, np.arange(300) // 150, np.arange(300) % 3
+    columns = {"g": g, "h": h, "c": [f"0{code}" for code in c], "b": Z + c + 3 * g, "s": SE}
+    run(columns, "--estimate b --se s --by g --by h --covariate c --method npmle --save fit")
+    expected = run(columns, "", name="apply fit")[0]["post_mean"]
+    applied, _ = run(columns | {"g": g * 1.0, "c": c}, "--by h --by g", name="apply fit")
+    np.testing.assert_array_equal(applied["post_mean"], expected)
+    assert "1 levels of c have no fitted effect, such as '3'" in run(columns | {"c": c + 1}, "", name="apply fit")[1]
+    assert "none of these groups" in run(columns | {"g": 7}, "", code=2, name="apply fit")
+
+
+def test_a_group_may_be_called_total(run):
+    assert "in 2 groups" in run({"g": ["total", "direct"] * 150, "b": Z, "s": SE}, "--estimate b --se s --by g")[1]
+
+
+def test_only_a_covariate_shows_the_decimal_mark(tmp_path):
+    (tmp_path / "in.csv").write_text("y;x\n1;4,205\n3;0,5\n")
+    assert main(["fit", f"{tmp_path}/in.csv", "--count", "y", "--covariate", "x", "-o", f"{tmp_path}/out.csv"]) == 0
+    assert "\n1;4,205;1," in (tmp_path / "out.csv").read_text()
+
+
+def test_p_values_stay_numbers_in_parquet(run):
+    run({"b": [1, 2, 3], "p": ["1.5e-08", "NA", "0.25"]}, "--estimate b")
+    assert main(["fit", "in.csv", "--estimate", "b", "-o", "out.parquet"]) == 0
+    np.testing.assert_array_equal(pd.read_parquet("out.parquet")["p"], [1.5e-8, np.nan, 0.25])
 
 
 def test_many_groups_give_the_same_results_on_any_number_of_cores(run, monkeypatch):

@@ -1,6 +1,7 @@
 """The `dpshrink` command. Each subcommand imports what it needs as it runs, so that --help is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,8 @@ from dpshrink.cli import apply, fit, init, prune, replay, status
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
     run, show_traceback = options.pop("run"), options.pop("show_traceback", False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a letter of a group's name
     try:
         print("\n".join(run(**options)))
     except (ValueError, OSError) as error:

@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
 
 
 def run(saved: Path, **options: Any) -> list[str]:
-    from dpshrink.cli.fitting import apply_to_table
+    from dpshrink.cli.applying import apply_to_table
     from dpshrink.cli.progress import showing_progress
     from dpshrink.posterior.saving import read_fits
 

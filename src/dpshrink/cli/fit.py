@@ -27,6 +27,9 @@ def register(commands: Commands) -> None:
 
 
 def run(**options: Any) -> list[str]:
+    for name, needed in (("ci_level", "ci"), ("label", "plot")):
+        if options[name] is not None and options[needed] is None:
+            raise ValueError(f"--{name.replace('_', '-')} goes with --{needed}")
     columns, files = Columns.take_from(options), Files.take_from(options)
 
     from dpshrink.cli.fitting import Extras, fit_table

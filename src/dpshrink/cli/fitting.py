@@ -1,4 +1,4 @@
-"""The work of `dpshrink fit` and `dpshrink apply`: read a table, shrink each group, and write it back."""
+"""The work of `dpshrink fit`: read a table, shrink each group, and write it back."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpshrink.cli import misuse, summary
-from dpshrink.cli.groups import Fitter, Key, results_of, split
+from dpshrink.cli.groups import Fitter, Key, split
 from dpshrink.cli.observations import read_rows
 from dpshrink.cli.results import Results, check_paths
 from dpshrink.cli.table_arguments import Columns, Files
 from dpshrink.families.data import refuse_wald_zeros
 from dpshrink.posterior.fit import SAVED_ATOMS, Fit
-from dpshrink.posterior.saving import Saved, write_fits
+from dpshrink.posterior.saving import write_fits
 from dpshrink.tables.numbers import try_numbers
 from dpshrink.tables.read import read_table
 from dpshrink.tables.table import Table, TableError, as_text
@@ -44,10 +44,10 @@ def fit_table(columns: Columns, files: Files, extras: Extras, options: dict[str,
     if not data.used.any():
         raise TableError(f"no usable row: none has a finite value in each of {', '.join(map(repr, columns.measured))}")
     refuse_wald_zeros(data, "--count and --trials or --exposure")
-    misuse.check_estimates(data, columns)
-    remarks += misuse.unused_columns(table, columns)
+    remarks += misuse.check_categories(rows.covariates) + misuse.unused_columns(table, columns)
     label = _label_column(table, columns, extras.label) if extras.plot else None
     groups = {key: at for key, at in split(table, columns.by).items() if data.used[at].any()}
+    misuse.check_estimates(data, columns, groups.values())
     adapt(table, files.output, numbers)
 
     fitter = Fitter(method, options, files, max(SAVED_ATOMS // len(groups), 1) if extras.save else 0)
@@ -75,27 +75,6 @@ def fit_table(columns: Columns, files: Files, extras: Extras, options: dict[str,
             f"Wrote {extras.plot}{f', for the first {len(plotted)} groups' if len(plotted) < len(groups) else ''}."
         )
     return lines
-
-
-def apply_to_table(path: Path, saved: list[Saved], columns: Columns, files: Files) -> list[str]:
-    check_paths([files.table, path], [files.output], [])
-    fits = {one.group: one for one in saved}
-    if len(columns.by) != len(saved[0].group):
-        raise TableError(f"the saved fit has groups by {len(saved[0].group)} columns, but --by names {len(columns.by)}")
-    table = read_table(files.table, columns.wanted, files.encoding, files.sheet)
-    trends = [one.learned.trend for one in saved if one.learned.trend]
-    numeric = {feature.name for trend in trends for feature in trend.features if feature.points.size}
-    rows, data, numbers, remarks = read_rows(table, columns, files.decimal, set(columns.covariate) - numeric)
-    groups = split(table, columns.by)
-    adapt(table, files.output, numbers)
-    results = Results(data, files)
-    for key, at in groups.items():
-        if key in fits:
-            fit = Fit.from_saved(fits[key]).predict(**rows.take(at).arguments())
-            results.fill(at, results_of(fit, files), fit.data.status_codes())
-    counts, signed = results.counts(), int(np.sum(results.columns["svalue"] <= summary.RATE))
-    lines = [f"Applied {saved[0].method} to {counts['ok']:,} of {len(table):,} rows.", *summary.special_rows(counts)]
-    return [*lines, summary.confident(signed), *remarks, *results.write(table, columns.ratio)]
 
 
 class _Names:

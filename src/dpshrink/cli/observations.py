@@ -55,16 +55,20 @@ def read_rows(
     if len(set(positions)) < len(positions):
         raise TableError("two options name the same column")
     misuse.check_names(table, columns)
+    # Counts are whole, so it may be only a covariate that shows the decimal mark.
+    others = [table.find(name) for name in columns.covariate if columns.count and name not in (text or ())]
+    others = [at for at in others if try_numbers(table, at, strict=False) is not None]
     values, table.decimal = read_numbers(
-        table, positions, decimal, alike=1 + len(columns.error[1]) * (columns.error[0] in ("se", "ci"))
+        table, positions + others, decimal, alike=1 + len(columns.error[1]) * (columns.error[0] in ("se", "ci"))
     )
+    values = values[: len(positions)]
     numbers = dict(zip(columns.measured, values, strict=True))
     with _naming_cells(table, columns):
         vectors, remarks = _vectors(columns, numbers)
         covariates = {name: _covariate(table, name, text) for name in columns.covariate}
         rows = Rows(vectors, covariates, columns.reference)
         data = rows.checked()
-    misuse.refuse_totals(table, data.used, positions)
+    misuse.refuse_totals(table, data.used, positions + [table.find(name) for name in columns.by])
     return rows, data, dict(zip(positions, values, strict=True)), remarks
 
 

@@ -1,6 +1,7 @@
 """The columns that are added to a table."""
 
 import logging
+import os
 from pathlib import Path
 
 import numpy as np
@@ -73,5 +74,8 @@ def check_paths(inputs: list[Path], tables: list[Path | None], others: list[Path
             raise TableError(f"{path} is the input table or the saved fit; choose another name for the output")
         if path.is_dir():
             raise TableError(f"{path} is a folder; name a file")
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise TableError(f"{path} cannot be written: {folder} is not a folder that you may write in")
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise TableError("two outputs have the same name")

@@ -32,6 +32,8 @@ class Columns:
     def take_from(cls, options: dict[str, Any], saved: dict[str, Any] | None = None) -> Self:
         """Remove these options from `options`. Those not given are as `saved`, but a new error replaces the old."""
         given = {own.name: value for own in fields(cls) if (value := options.pop(own.name)) is not None}
+        if saved and sorted(given.get("by", [])) == sorted(saved.get("by", [])):
+            given.pop("by", None)  # the groups' labels are in the saved order
         replaced = ERRORS if given.keys() & set(ERRORS) else ()
         return cls(**{name: value for name, value in (saved or {}).items() if name not in replaced} | given)
 
@@ -104,7 +106,7 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ci", nargs=2, metavar=("LOW", "HIGH"), help="the ends of confidence intervals")
     add = estimates.add_argument
     add("--ci-level", type=probability, metavar="P", help="of those intervals (default: 0.95)")
-    add("--ratio", action="store_true", default=None, help="the estimates are odds, risk or hazard ratios")
+    add("--ratio", action=argparse.BooleanOptionalAction, help="the estimates are odds, risk or hazard ratios")
     add("--df", metavar="COL_OR_NUMBER", help="the degrees of freedom of errors that were estimated")
 
     counts = parser.add_argument_group("counts")

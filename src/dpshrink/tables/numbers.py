@@ -69,7 +69,7 @@ def _parse(table: Table, at: int, text: pa.ChunkedArray, decimal: str, is_percen
     pattern = _NUMBER.replace("$", r"[\s\x{a0}]?%$") if is_percent else _NUMBER
     if (row := first_true(pc.invert(pc.match_substring_regex(text, pattern)))) >= 0:
         cell = as_text(table.columns[at])[row].as_py()
-        hint = f" with the decimal mark {decimal!r}" if {".", ","} & set(cell) else ""
+        hint = f" with the decimal mark {decimal!r}" if {".", ","} - {decimal} & set(cell) else ""
         kind = "a percentage like the others" if is_percent else "a number"
         raise TableError(f"{table.place(row, at)} is {cell!r}, not {kind}{hint}")
     values = np.array(pc.cast(pc.utf8_rtrim(text, "% \xa0"), pa.float64(), safe=False).fill_null(np.nan))

@@ -13,12 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from dpshrink.tables.table import HEADER_SEARCH, Table, TableError, check_rows, compression, first_true, header_rank
+from dpshrink.tables.table import (
+    HEADER_SEARCH,
+    Table,
+    TableError,
+    check_rows,
+    compression,
+    first_true,
+    header_rank,
+    matching,
+)
 
 _DELIMITERS = "\t;,| "
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]  # what spreadsheets and R write
 _BLOCK = 1 << 24  # bytes; no row may be longer
-_IDENTIFIER = re.compile(r"(.*[_ .])?(id|name|gene|snp|marker|symbol|label)", re.IGNORECASE)
+_FIRST_NUMBERS = ("baseMean", "logFC")  # the first columns of DESeq2, and of limma and edgeR
 _LOOSE_QUOTE = re.compile(r'(^|\t)"(?!([^"\t]|"")*"(\t|\r?$))', re.MULTILINE)
 
 
@@ -37,7 +46,7 @@ def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
     rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
     names = next(rows)
     header_lines, body = rows.line_num, text[lines.tell() :]
-    if _has_row_names(names, [row for row in itertools.islice(rows, 20) if any(row)], delimiter, body):
+    if _has_row_names(names, [row for row in itertools.islice(rows, 20) if any(row)], wanted, delimiter, body):
         names = ["", *names]
     del text, lines
     columns, numbers = _read_rows(body.encode(), len(names), delimiter, quoted, first_line=at + header_lines + 1)
@@ -73,22 +82,37 @@ def _find_header(head: list[str], wanted: Sequence[str]) -> tuple[int, str]:
     return max(itertools.product(range(len(head)), _DELIMITERS), key=rank)
 
 
-def _has_row_names(names: list[str], rows: list[list[str]], delimiter: str, body: str) -> bool:
+def _has_row_names(names: list[str], rows: list[list[str]], wanted: Sequence[str], delimiter: str, body: str) -> bool:
     """R leaves its row names out of the header. The field too many could also be an unnamed last column."""
     if not rows or any(len(row) != len(names) + 1 for row in rows):
         return False
     has_last = any(row[-1].strip() for row in rows)
     if has_last and body[:1000].lstrip().startswith('"'):
         return True
-    starts_with_number, then_number = (all(re.fullmatch(r"[-+\d.e]+", row[at]) for row in rows) for at in (0, 1))
     if has_last and delimiter == ",":  # a decimal comma, more likely
         return False
-    if not has_last or starts_with_number or (_IDENTIFIER.fullmatch(names[0]) and then_number):
+    # Text under a name that must head numbers can only be a row name.
+    if (
+        not has_last
+        or all(_is_number(row[0]) for row in rows)
+        or not matching([*wanted[:1], *_FIRST_NUMBERS], names[0])
+    ):
         raise TableError(
             "from the line after the header, every row has one field more than the header. If rows start with a row "
             "name, start the header with a name for it; otherwise end the header with one"
         )
     return True
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", cell.strip()) is not None
+
+
+def _is_row(line: str, width: int) -> bool:
+    """Whether a line without the table's delimiter is data all the same: cut short, or from another file."""
+    return _is_number(line) or any(
+        len(cells := line.split(other)) == width and sum(map(_is_number, cells)) > 1 for other in "\t;,|"
+    )
 
 
 def _read_rows(body: bytes, width: int, delimiter: str, quoted: bool, first_line: int) -> tuple[list, np.ndarray]:
@@ -125,7 +149,7 @@ def _read_rows(body: bytes, width: int, delimiter: str, quoted: bool, first_line
     for row in uneven:
         line = row.number - 1 + first_line
         is_note = row.actual_columns == 1 and line > last and "\n" not in row.text.strip()
-        if row.text.strip(f"{delimiter} \t") and not is_note:
+        if row.text.strip(f"{delimiter} \t") and (not is_note or _is_row(row.text, width)):
             hint = "; is a quotation mark missing?" if row.text.count('"') % 2 else ""
             raise TableError(f"line {line} has {row.actual_columns} fields, but the header has {width}{hint}")
     count = int(filled.sum())

@@ -14,6 +14,7 @@ from dpshrink.numerics.checks import MAX_UNITS
 HEADER_SEARCH = 200  # rows
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".dta": "stata"}
 _FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
+_UNSUPPORTED = (".zip", ".xz", ".7z", ".json", ".feather", ".rds", ".rdata", ".sav")
 _COMPRESSIONS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 Column: TypeAlias = pa.ChunkedArray | list  # a spreadsheet's column may mix types, so it stays a list
 
@@ -51,6 +52,8 @@ class Table:
 
 
 def file_format(path: Path) -> str:
+    if path.suffix.lower() in _UNSUPPORTED:
+        raise TableError(f"{path}: {path.suffix} is not supported; use text (plain or .gz), .parquet or .xlsx")
     return _FORMATS.get(path.suffix.lower(), "text")
 
 

@@ -20,6 +20,8 @@ from dpshrink.tables.table import Column, Table, TableError, as_arrow, as_text, 
 _log = logging.getLogger(__name__)
 
 _CHUNK = 50_000  # rows
+_WHOLE = r"^(0|-?[1-9]\d{0,14})$"
+_FRACTIONAL = r"^-?(0(\.0*\d{0,16}[1-9])?|[1-9]\d{0,14}(\.0|\.\d{0,15}[1-9])?|[1-9](\.\d{1,16})?e-[12]?\d\d?|0\.0)$"
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
@@ -91,17 +93,13 @@ def _text_column(column: Column, decimal: str) -> pa.ChunkedArray:
 
 
 def _typed(table: Table, column: Column) -> Column:
-    """A text file's column becomes numbers only if each would be written back the same, so 007 and 1e5 stay text."""
+    """A text file's column becomes numbers only if each is written as programs do, so 007, 1.10 and 1e5 stay text."""
     if table.delimiter is None or isinstance(column, list) or column.type != pa.string():
         return column
-    filled = pc.if_else(pc.equal(column, ""), None, column)
-    for pattern, kind in (
-        (r"^(0|-?[1-9]\d{0,14})$", pa.int64()),
-        (r"^-?(0|[1-9]\d{0,14})(\.\d*[1-9])?$", pa.float64()),
-    ):
+    filled = pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)
+    for pattern, kind in ((_WHOLE, pa.int64()), (_FRACTIONAL, pa.float64())):
         if pc.all(pc.match_substring_regex(filled, pattern)).as_py():
-            numbers = filled.cast(kind)
-            return numbers if numbers.cast(pa.string()).equals(filled) else column
+            return filled.cast(kind)
     return column
 
 
