@@ -100,8 +100,10 @@ def test_a_full_disk(toy, undisturbed):
     assert_recovers(toy, undisturbed)
 
 
+@pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
 def test_forty_cores_start_no_more_workers_than_the_machine_has(project, undisturbed):
+    project.prefix = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]  # a machine of one core
     project.configure(["halve", "npmle"]).run("toy", cores=40)
     workers = {line.split()[1] for line in (project.folder / "calls").read_text().splitlines()}
-    assert len(workers) <= os.cpu_count()
+    assert len(workers) == 1
     pd.testing.assert_frame_equal(project.numbers(), undisturbed, check_exact=True)

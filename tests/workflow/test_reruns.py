@@ -6,6 +6,8 @@ import shutil
 import pandas as pd
 import pytest
 
+from dpshrink import Binomial, fit_smooth_dp
+
 CELLS = ("n40_nonzero4_signal3", "n40_nonzero4_signal6")
 FIGURE = {"call": "dpshrink.figures.comparisons:lines", "options": {"x": "signal", "measure": "loss", "title": "loss"}}
 
@@ -138,3 +140,19 @@ def test_a_dataset_is_refitted_when_its_content_changes_whatever_its_date(projec
         assert list(pd.read_csv(fitted)["post_mean"]) == pytest.approx([value] * 20, abs=0.01)
     table.touch()
     assert "Nothing to be done" in project.run()
+
+
+def test_datasets_may_hold_counts_or_estimated_se(project):
+    table = pd.DataFrame({"y": [0, 3, 9, 4], "n": [10, 20, 30, 15], "s": [1.0, 2.0, 1.5, 3.0]})
+    table.to_csv(project.folder / "table.csv", index=False)
+    (project.folder / "config/config.yaml").write_text(
+        "datasets: {counts: {path: table.csv, count: y, trials: n}, few: {path: table.csv, estimate: y, se: s, df: 3}}"
+    )
+    project.run()
+    fits = {
+        "counts": fit_smooth_dp(Binomial(table["y"], table["n"])),
+        "few": fit_smooth_dp(table["y"], table["s"], df=3),
+    }
+    for name, fit in fits.items():
+        fitted = pd.read_csv(project.folder / f"results/datasets/{name}/smooth-dp.csv")
+        assert list(fitted["post_mean"]) == pytest.approx(fit.mean)
