@@ -29,6 +29,7 @@ _MANY_NODES = 2000  # from here, a rough solution on a coarse compression saves 
 _CHECK_WORK = 10_000_000  # likelihoods on the full data, to check the gap at points other than the peaks
 _VAGUE_MARGIN = 2.0  # times the width of the informative estimates
 _REFITS, _REFIT_ROUNDS = 40, 8
+_MANY_UNITS, _FEW_REFITS = 200_000, 8  # so many units leave little doubt about G, and make each refit dear
 _OWN_UNITS = 1.15  # see `Resolution`: a bootstrap never moves an atom far from its own units
 
 
@@ -99,7 +100,7 @@ class Bootstrap:
         likelihood = self.domain.likelihood(nodes.family, nodes.weight)
         tolerance = 0.1 / np.sqrt(len(self.family))  # a tenth of what the random weights do to D
         refits = []
-        for _ in range(_REFITS):
+        for _ in range(_REFITS if len(self.family) < _MANY_UNITS else _FEW_REFITS):
             reweighted = likelihood.reweighted(rng.gamma(nodes.weight) + 0.01 * nodes.weight)
             prior = solve_sqp(reweighted, self.domain, self.start, tolerance, _REFIT_ROUNDS, 0)[0]
             refits.append(Draws.of(self.family.off_the_limits(prior)))
