@@ -131,10 +131,10 @@ def test_files_and_single_functions_are_tracked_reported_and_pruned(project):
 
 def test_a_dataset_is_refitted_when_its_content_changes_whatever_its_date(project):
     table, fitted = project.folder / "table.csv", project.folder / "results/datasets/mine/npmle.csv"
-    config = "datasets: {mine: {path: table.csv, estimate: z, methods: [npmle]}}"
+    config = "datasets: {mine: {path: table.csv, estimate: z, se: s, methods: [npmle]}}"
     (project.folder / "config/config.yaml").write_text(config)
     for value in (1, 7):
-        table.write_text("z\n" + f"{value - 0.1}\n{value + 0.1}\n" * 10)
+        table.write_text("z,s\n" + f"{value - 0.1},1\n{value + 0.1},1\n" * 10)
         os.utime(table, (1e9, 1e9))
         project.run()
         assert list(pd.read_csv(fitted)["post_mean"]) == pytest.approx([value] * 20, abs=0.01)

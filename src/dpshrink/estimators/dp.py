@@ -22,7 +22,8 @@ from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
 from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, Effort, TooManyAtoms, check_effort
-from dpshrink.samplers.runs import Run, run_atoms, run_gibbs, run_paper_gibbs
+from dpshrink.samplers.gibbs_runs import run_gibbs, run_paper_gibbs
+from dpshrink.samplers.runs import Run, run_atoms
 
 _FEW_UNITS = 150  # up to here, a sweep over the units costs less than one over the atoms
 _LARGE_ALPHA = 12.0  # from here, single births mix more slowly than allocations do...

@@ -2,20 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 from dpshrink.families.data import Form
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.components import condensed
 from dpshrink.posterior.resolution import Resolution
-from dpshrink.priors.mixture import Draws
+from dpshrink.priors.mixture import Deferred, Draws
 from dpshrink.priors.trend import Trend
-
-
-class Deferred(Protocol):
-    """Plain data from which draws of G follow. They cost time, and many callers want only the means."""
-
-    def draws(self) -> Draws: ...
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -155,3 +155,9 @@ class Draws:
 
     def __repr__(self) -> str:
         return f"Draws({len(self)} mixtures)"
+
+
+class Deferred(Protocol):
+    """Plain data from which draws of G follow. They cost time, and many callers want only the means."""
+
+    def draws(self) -> Draws: ...
