@@ -1,6 +1,7 @@
 """Fit a `Trend`, under a working prior of three atoms that stands in for G."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +93,10 @@ class WorkingModel:
             self._look_for_hidden_scales()
         return self._trend() if np.isfinite(self.precision[_OWN:]).any() else None
 
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        return blocks_of(self.features)
+
     def _settle(self) -> None:
         for _ in range(_ROUNDS):
             before = self.precision.copy()
@@ -129,7 +134,7 @@ class WorkingModel:
         pull = gradient + information @ self.values
         pull[:_OWN] += _OWN_PRECISION * self._start[:_OWN]
         information, pull = given(information, pull, every[:_OWN], _OWN_PRECISION)
-        variances = choose_variances(information[_OWN:, _OWN:], pull[_OWN:], blocks_of(self.features))
+        variances = choose_variances(information[_OWN:, _OWN:], pull[_OWN:], self._blocks)
         with np.errstate(divide="ignore"):
             self.precision[_OWN:] = 1 / variances
         self.values[np.isinf(self.precision)] = 0.0

@@ -37,7 +37,7 @@ class Learned:
     def for_new_units(self, form: Form, strata: Floats, band_atoms: int) -> "Learned":
         """A new unit's prior is the average of the draws (Proposition 3.2)."""
         draws = self.for_uncertainty
-        bands = draws.thinned(max(len(draws) * band_atoms // draws.atoms.size, 1))
+        bands = draws.thinned(max(draws.count_within(band_atoms), 1))
         doubt = None if self.doubt is None else condensed(draws, self.resolution)
         estimate = self.for_means if len(self.for_means) == 1 else condensed(self.for_means, self.resolution)
         return replace(

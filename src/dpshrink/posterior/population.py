@@ -21,7 +21,7 @@ class Population:
     def __init__(self, summaries: Summaries) -> None:
         location, scale = strata_of(summaries)
         draws = summaries.learned.for_bands
-        count = len(draws) * _ATOMS // (draws.atoms.size * location.size)
+        count = draws.count_within(_ATOMS) // location.size
         draws = draws.thinned(min(max(count, 40), _DRAWS))
         self.shape, self._starts = draws.shape, draws.starts[:-1] * location.size
         self._draw = np.repeat(np.arange(len(draws)), draws.sizes * location.size)

@@ -123,7 +123,7 @@ class Summaries:
     @cached_property
     def _fewer(self) -> Draws:
         draws = self.learned.for_uncertainty
-        return draws.thinned(max(_TAIL_DRAWS, len(draws) * _TAIL_ATOMS // draws.atoms.size))
+        return draws.thinned(max(_TAIL_DRAWS, draws.count_within(_TAIL_ATOMS)))
 
     @cached_property
     def _inflation(self) -> Floats:

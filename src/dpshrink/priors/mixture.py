@@ -99,6 +99,10 @@ class Draws:
     def sizes(self) -> Ints:
         return self.starts[1:] - self.starts[:-1]
 
+    def count_within(self, atoms: int) -> int:
+        """How many draws of the average size have no more than this many atoms in all."""
+        return len(self) * atoms // self.atoms.size
+
     def thinned(self, count: int) -> "Draws":
         """At most `count` evenly spaced draws."""
         if count >= len(self):

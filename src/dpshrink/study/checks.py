@@ -63,8 +63,10 @@ def _missing_file(paths: list[str]) -> str | None:
 
 
 def _script_problem(script: str, method: Method, point: Cell) -> str | None:
-    if _missing_file([script]) or rscript.missing_r():
-        return _missing_file([script])
+    if problem := _missing_file([script]):
+        return problem
+    if rscript.missing_r():  # the method is then left out, which is no error
+        return None
     try:
         parameters = rscript.inspect(script).parameters
     except rscript.RError as error:
