@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from dpshrink.study.collect import collect, tidy, write_csv
-from dpshrink.study.plan import Plan
+from dpshrink.study.planning.plan import Plan
+from dpshrink.study.storage.collect import collect, tidy, write_csv
 
 path, digest, output, cell, *replicate = sys.argv[1:]
 found = collect(Plan.read(Path(path), digest), Path(path).parent, cell, int(replicate[0]) if replicate else None)

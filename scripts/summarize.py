@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from dpshrink.study.collect import write_study
-from dpshrink.study.plan import Plan
+from dpshrink.study.planning.plan import Plan
+from dpshrink.study.storage.collect import write_study
 
 path = Path(sys.argv[1])
 write_study(Plan.read(path, sys.argv[2]), path.parent)

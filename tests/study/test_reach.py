@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from dpshrink.numerics import sources
-from dpshrink.study import outline
-from dpshrink.study.reach import Reach
+from dpshrink.study.fingerprints import outline
+from dpshrink.study.fingerprints.reach import Reach
 
 PLUGINS = '''
 """The module's docstring."""

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from dpshrink import fit_npmle
-from dpshrink.study import benchmark, rscript
-from dpshrink.study.checks import check_plugins
-from dpshrink.study.config import ConfigError, parse_config
+from dpshrink.study import benchmark
+from dpshrink.study.planning.checks import check_plugins
+from dpshrink.study.planning.config import ConfigError, parse_config
 from dpshrink.study.replicate import as_fit
+from dpshrink.study.running import rscript
 
 pytestmark = pytest.mark.skipif(bool(rscript.missing_r()), reason="R is not installed")
 Z, SE = np.array([1.5, -2.0]), np.array([1.0, 3.0])

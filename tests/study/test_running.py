@@ -9,11 +9,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from dpshrink.study import pool, records
-from dpshrink.study.costs import Costs
-from dpshrink.study.jobs import run_job
-from dpshrink.study.pipeline import Pipeline
-from dpshrink.study.progress import Progress, Work
+from dpshrink.study.planning.costs import Costs
+from dpshrink.study.planning.pipeline import Pipeline
+from dpshrink.study.running import pool
+from dpshrink.study.running.jobs import run_job
+from dpshrink.study.running.progress import Progress, Work
+from dpshrink.study.storage import records
 
 LEAKING = """
 import os

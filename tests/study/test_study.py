@@ -10,13 +10,15 @@ from reference import TABLE1
 from scipy import stats
 
 from dpshrink import Mixture, bayes_rule
-from dpshrink.study import recipes, records
-from dpshrink.study.checks import check_plugins
-from dpshrink.study.config import ConfigError, Dataset, parse_config
 from dpshrink.study.metrics import hellinger
-from dpshrink.study.pipeline import Pipeline
-from dpshrink.study.plan import check_job_count, cover, make_plan
+from dpshrink.study.planning import recipes
+from dpshrink.study.planning.checks import check_plugins
+from dpshrink.study.planning.config import ConfigError, parse_config
+from dpshrink.study.planning.dataset import Dataset
+from dpshrink.study.planning.pipeline import Pipeline
+from dpshrink.study.planning.plan import check_job_count, cover, make_plan
 from dpshrink.study.replicate import Sample, run_replicate
+from dpshrink.study.storage import records
 from dpshrink.study.summaries import summarize
 
 ROOT = Path(__file__).parents[2]
@@ -86,7 +88,9 @@ def test_adding_a_cell_or_method_changes_no_other_task():
 
 def test_a_new_package_version_is_a_code_change(monkeypatch):
     before = plan_of(CONFIG).tasks[0]
-    monkeypatch.setattr("dpshrink.study.plan.package_versions", lambda: before.spec["packages"] | {"clarabel": "99"})
+    monkeypatch.setattr(
+        "dpshrink.study.planning.plan.package_versions", lambda: before.spec["packages"] | {"clarabel": "99"}
+    )
     assert plan_of(CONFIG).tasks[0].identity != before.identity
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from dpshrink.cli import main
 from dpshrink.figures.text_table import with_error
-from dpshrink.study.rscript import missing_r
+from dpshrink.study.running.rscript import missing_r
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dpshrink.study import records
+from dpshrink.study.storage import records
 
 ROOT = Path(__file__).parents[2]
 OWN_RULE = """

@@ -16,8 +16,8 @@ from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from dpshrink.study.pool import CORES
-from dpshrink.study.progress import Progress, Work
+from dpshrink.study.running.pool import CORES
+from dpshrink.study.running.progress import Progress, Work
 
 _EVENTS_OF_EVERY_JOB = (LogEvent.JOB_INFO, LogEvent.JOB_STARTED, LogEvent.JOB_FINISHED, LogEvent.PROGRESS)
 _LINES_OF_EVERY_JOB = re.compile(r"Select jobs|Job rate limit|Job \d+ has been submitted|Activating conda")

@@ -10,14 +10,16 @@ from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 
 from dpshrink.numerics.sources import digest
-from dpshrink.study import ROOT, pool, recipes
-from dpshrink.study.config import ConfigError
-from dpshrink.study.costs import SCRIPT_SECONDS, Costs
-from dpshrink.study.environment import set_up_jobs
-from dpshrink.study.jobs import JobError, run_job
-from dpshrink.study.pipeline import HOST, Pipeline
-from dpshrink.study.progress import Work
-from dpshrink.study.targets import Targets
+from dpshrink.study import ROOT
+from dpshrink.study.planning import recipes
+from dpshrink.study.planning.config import ConfigError
+from dpshrink.study.planning.costs import SCRIPT_SECONDS, Costs
+from dpshrink.study.planning.pipeline import HOST, Pipeline
+from dpshrink.study.planning.targets import Targets
+from dpshrink.study.running import pool
+from dpshrink.study.running.environment import set_up_jobs
+from dpshrink.study.running.jobs import JobError, run_job
+from dpshrink.study.running.progress import Work
 from dpshrink_workflow import internals
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 sys.path[:0] = [str(Path(workflow.basedir, "src")), str(Path(workflow.current_basedir).parent)]
 
 from dpshrink.study import ROOT
-from dpshrink.study.records import SPAN
-from dpshrink.study.targets import STUDY_FILES
+from dpshrink.study.storage.records import SPAN
+from dpshrink.study.planning.targets import STUDY_FILES
 from dpshrink_workflow.session import Session
 
 session = Session(workflow, config)

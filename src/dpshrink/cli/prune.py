@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
 
 
 def run(configfile: list[Path], yes: bool) -> list[str]:
-    from dpshrink.study.inventory import old_folders
+    from dpshrink.study.storage.inventory import old_folders
 
     pipeline = open_here(configfile)
     old = [folder for study in pipeline.config.studies for folder in old_folders(pipeline, study)]

@@ -16,7 +16,7 @@ def register(commands: Commands) -> None:
 
 
 def run(study: Path, cell: str, method: str, replicate: int) -> list[str]:
-    from dpshrink.study.plan import Plan
+    from dpshrink.study.planning.plan import Plan
     from dpshrink.study.replicate import run_replicate
 
     sys.path.insert(0, str(Path.cwd()))  # as in the workflow, for the user's own modules

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from dpshrink.cli.arguments import Commands, positive
 
 if TYPE_CHECKING:
-    from dpshrink.study.pipeline import Pipeline
+    from dpshrink.study.planning.pipeline import Pipeline
 
 _STATES = ("done", "stale", "missing")
 
@@ -27,16 +27,16 @@ def add_configfiles(command: argparse.ArgumentParser) -> None:
 
 
 def open_here(configfile: list[Path]) -> "Pipeline":
-    from dpshrink.study.inventory import open_pipeline
+    from dpshrink.study.storage.inventory import open_pipeline
 
     sys.path.insert(0, str(Path.cwd()))  # as in the workflow, for the user's own modules
     return open_pipeline(configfile)
 
 
 def run(configfile: list[Path], cores: float | None) -> list[str]:
-    from dpshrink.study.costs import duration
-    from dpshrink.study.inventory import statuses
-    from dpshrink.study.pool import CORES
+    from dpshrink.study.planning.costs import duration
+    from dpshrink.study.running.pool import CORES
+    from dpshrink.study.storage.inventory import statuses
 
     pipeline = open_here(configfile)
     cores = cores or CORES

@@ -1,4 +1,4 @@
-"""Simulation studies: config, seeds, records and summaries."""
+"""Simulation studies: the science lies here, under the names that configs use, and the machinery in the folders."""
 
 from pathlib import Path
 

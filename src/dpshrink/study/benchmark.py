@@ -12,7 +12,7 @@ from dpshrink.families.data import Observations
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
 from dpshrink.study.replicate import Sample, as_fit
-from dpshrink.study.rscript import missing_r, run_script
+from dpshrink.study.running.rscript import missing_r, run_script
 
 _REFERENCE_ERROR = 1e-4
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dpshrink.study.plan import variant_name
+from dpshrink.study.planning.plan import variant_name
 
 Measures = list[str] | dict[str, str]  # columns, or each with a title
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from dpshrink.study.costs import duration
+from dpshrink.study.planning.costs import duration
 
 # The pause between lines grows with the run, so that even a week takes only about a hundred.
 _SHORTEST_PAUSE = 5.0

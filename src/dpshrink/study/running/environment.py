@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dpshrink.numerics.sources import digest
-from dpshrink.study.pool import ONE_THREAD
+from dpshrink.study.running.pool import ONE_THREAD
 
 
 def set_up_jobs(home: Path, use_conda: bool) -> list[str]:
@@ -23,7 +23,7 @@ def set_up_jobs(home: Path, use_conda: bool) -> list[str]:
 
 def _folder_with_this_package_alone() -> Path:
     """Jobs under conda need this package, but none of the others that are installed beside it."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     link = Path(".snakemake", "import", digest(str(package)), package.name).absolute()
     link.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):

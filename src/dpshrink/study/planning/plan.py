@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.numerics.sources import digest
-from dpshrink.study.config import Cell, Config, ConfigError, Study
-from dpshrink.study.fingerprints import HARNESS, describe, package_versions
+from dpshrink.study.fingerprints.describe import HARNESS, describe, package_versions
+from dpshrink.study.fingerprints.reach import reach
+from dpshrink.study.planning.config import Cell, Config, ConfigError, Study
 from dpshrink.study.plugins import load
-from dpshrink.study.reach import reach
 
 MAX_JOBS = 50_000
 
@@ -110,7 +110,7 @@ def make_plan(config: Config, name: str, absent: Iterable[str], environment: str
                     raise ConfigError(f"studies.{name}.grid: the cell {task.cell} appears twice with {task.method}")
                 tasks[task.cell, task.method] = task
     options = sorted({option for method in methods.values() for option in method.grid})
-    return Plan(name, axes, list(tasks.values()), reach("dpshrink.study.collect").fingerprint, options)
+    return Plan(name, axes, list(tasks.values()), reach("dpshrink.study.storage.collect").fingerprint, options)
 
 
 def job_size(study: Study, replicates: int, most_jobs: int | None) -> int:

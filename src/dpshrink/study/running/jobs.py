@@ -4,8 +4,9 @@ import shlex
 from pathlib import Path
 
 from dpshrink.files import write_text
-from dpshrink.study import pool, records
-from dpshrink.study.plan import Task
+from dpshrink.study.planning.plan import Task
+from dpshrink.study.running import pool
+from dpshrink.study.storage import records
 
 
 class JobError(RuntimeError):

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from importlib import import_module
 
 from dpshrink.numerics.sources import PACKAGE, digest, installer, split_path
-from dpshrink.study.outline import Statement, outline
+from dpshrink.study.fingerprints.outline import Statement, outline
 
 # Code that mentions one of these may look anything up by name.
 _DYNAMIC = {"globals", "vars", "eval", "exec", "__import__", "import_module", "modules", "__globals__", "__dict__"}

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.numerics.sources import digest
-from dpshrink.study import locate, rscript
-from dpshrink.study.config import Plugin
-from dpshrink.study.reach import reach
+from dpshrink.study import locate
+from dpshrink.study.fingerprints.reach import reach
+from dpshrink.study.planning.config import Plugin
+from dpshrink.study.running import rscript
 
 HARNESS = "dpshrink.study.replicate:run_replicate"
 _PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "clarabel", "cvxpy")

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from dpshrink.study import records
-from dpshrink.study.pipeline import Pipeline
-from dpshrink.study.plan import axes_of, cell_name, cover, job_size
-from dpshrink.study.recipes import output_recipe
+from dpshrink.study.planning.pipeline import Pipeline
+from dpshrink.study.planning.plan import axes_of, cell_name, cover, job_size
+from dpshrink.study.planning.recipes import output_recipe
+from dpshrink.study.storage import records
 
 STUDY_FILES = ("replicates.csv", "summary.csv", "differences.csv", "provenance.json")
 _SUFFIXES = {"figures": ("pdf", "png"), "tables": ("md", "tex")}

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from dpshrink.study.pipes import ending, has_answered
+from dpshrink.study.running.pipes import ending, has_answered
 
 ONE_THREAD = dict.fromkeys(
     ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1"
@@ -37,7 +37,7 @@ class _Process:
     def __init__(self, python: str) -> None:
         self.guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
         self.popen = subprocess.Popen(
-            [python, "-u", "-P", "-m", "dpshrink.study.worker"],
+            [python, "-u", "-P", "-m", "dpshrink.study.running.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,

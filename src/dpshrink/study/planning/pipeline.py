@@ -4,10 +4,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dpshrink.study import locate, records
-from dpshrink.study.checks import absent_methods, check_plugins
-from dpshrink.study.config import ConfigError, parse_config
-from dpshrink.study.plan import Plan, Task, check_job_count, make_plan
+from dpshrink.study import locate
+from dpshrink.study.planning.checks import absent_methods, check_plugins
+from dpshrink.study.planning.config import ConfigError, parse_config
+from dpshrink.study.planning.plan import Plan, Task, check_job_count, make_plan
+from dpshrink.study.storage import records
 
 HOST = "host"  # the environment of jobs that run without conda
 

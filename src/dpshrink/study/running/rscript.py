@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from dpshrink.study import locate
-from dpshrink.study.pipes import ending, has_answered
 from dpshrink.study.plugins import COLUMNS
+from dpshrink.study.running.pipes import ending, has_answered
 
 _NULL, _NUMBERS, _FLAGS, _TEXT, _LIST = range(5)  # the kinds of value, as in serve.R
 _HEAD = struct.Struct("ii")

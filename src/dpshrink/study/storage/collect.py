@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from dpshrink.files import write_text
-from dpshrink.study import records
-from dpshrink.study.plan import Plan
+from dpshrink.study.planning.plan import Plan
+from dpshrink.study.storage import records
 from dpshrink.study.summaries import paired_differences, summarize
 
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     BaseModel,
@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from dpshrink import METHODS
+from dpshrink.study.planning.dataset import Dataset
 from dpshrink.study.plugins import KEY_COLUMNS
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.+-]*$")]
@@ -32,7 +32,7 @@ _RESERVED_AXES = KEY_COLUMNS | {"loss", "regret", "distance", "cpu_seconds", "rn
 _RESERVED_STUDIES = {"all", "datasets", "simulate", "summarize", "cell", "replicate", "figure", "table", "shrink"}
 _NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job", "units"}
 _PLAIN_WORDS = {"extra_forbidden": "unknown key", "missing": "this key is required"}
-_RUN_SCRIPT = "dpshrink.study.rscript:run_script"
+_RUN_SCRIPT = "dpshrink.study.running.rscript:run_script"
 # These functions only run a script, which must be known to be fingerprinted and checked.
 _PEERS = {f"dpshrink.study.benchmark:{name}": f"scripts/peers/{name}.R" for name in ("mixsqp", "nimble")}
 
@@ -126,51 +126,6 @@ class Study(_Strict):
     figures: dict[Name, Output] = {}
     tables: dict[Name, Output] = {}
     words: dict[str, str] = {}
-
-
-class Dataset(_Strict):
-    """A table to fit. Every key after `path` and `methods` is the option of `dpshrink fit` of the same name."""
-
-    path: str
-    methods: list[Literal[*METHODS]] = ["smooth-dp"]  # type: ignore[valid-type]
-    estimate: str | None = None
-    se: str | None = None
-    variance: str | None = None
-    statistic: str | None = None
-    p_value: str | None = None
-    ci: tuple[str, str] | None = None
-    ci_level: float | None = None
-    ratio: bool = False
-    df: float | str | None = None
-    count: str | None = None
-    exposure: str | None = None
-    trials: str | None = None
-    reference: float | None = None
-    covariate: str | list[str] | None = None
-    by: str | list[str] | None = None
-    se_dependence: Literal["auto", "off", False] = "auto"  # YAML reads a bare `off` as false
-    rank: bool = False
-    label: str | None = None
-
-    @model_validator(mode="after")
-    def _has_data(self) -> "Dataset":
-        if (self.estimate is None) == (self.count is None):
-            raise ValueError("give either `estimate` or `count`")
-        self.se_dependence = self.se_dependence or "off"
-        return self
-
-    def fit_options(self) -> list[str]:
-        """True is a flag, a list repeats its option, and a tuple follows it."""
-        arguments = []
-        for key, value in self.model_dump(exclude={"path", "methods"}, exclude_defaults=True).items():
-            option = f"--{key.replace('_', '-')}"
-            if value is True:
-                arguments.append(option)
-            elif isinstance(value, tuple):
-                arguments += [option, *value]
-            else:
-                arguments += [f"{option}={item}" for item in _listed(value)]
-        return arguments
 
 
 class Config(_Strict):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from dpshrink.study import locate, plugins, rscript
-from dpshrink.study.config import Cell, Config, ConfigError, Method, Plugin
+from dpshrink.study import locate, plugins
+from dpshrink.study.planning.config import Cell, Config, ConfigError, Method, Plugin
+from dpshrink.study.running import rscript
 
 
 def check_plugins(config: Config) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.numerics.jit import cpu_name
-from dpshrink.study.fingerprints import HARNESS, is_current, package_versions
-from dpshrink.study.reach import reach
+from dpshrink.study.fingerprints.describe import HARNESS, is_current, package_versions
+from dpshrink.study.fingerprints.reach import reach
 from dpshrink.study.replicate import run_replicate
 
 

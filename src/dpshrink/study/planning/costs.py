@@ -5,9 +5,9 @@ import statistics
 from functools import cache
 from typing import Any
 
-from dpshrink.study import records
-from dpshrink.study.pipeline import Pipeline
-from dpshrink.study.plan import Task
+from dpshrink.study.planning.pipeline import Pipeline
+from dpshrink.study.planning.plan import Task
+from dpshrink.study.storage import records
 
 JOB_SECONDS = 0.02  # Snakemake's own work on a job
 SCRIPT_SECONDS = 2.0  # a summary, a figure or a small dataset

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from dpshrink.files import write_text
 from dpshrink.numerics.sources import digest
-from dpshrink.study.config import Plugin
-from dpshrink.study.fingerprints import describe, file_digest, package_versions
-from dpshrink.study.pipeline import Pipeline
-from dpshrink.study.reach import reach
+from dpshrink.study.fingerprints.describe import describe, file_digest, package_versions
+from dpshrink.study.fingerprints.reach import reach
+from dpshrink.study.planning.config import Plugin
+from dpshrink.study.planning.pipeline import Pipeline
 
 
 def write_all(pipeline: Pipeline) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dpshrink.study import recipes, records
-from dpshrink.study.config import read_configs
-from dpshrink.study.costs import JOB_SECONDS, SCRIPT_SECONDS, Costs
-from dpshrink.study.pipeline import HOST, Pipeline
-from dpshrink.study.plan import Plan, Task, job_size, variant_name
-from dpshrink.study.targets import Targets
+from dpshrink.study.planning import recipes
+from dpshrink.study.planning.config import read_configs
+from dpshrink.study.planning.costs import JOB_SECONDS, SCRIPT_SECONDS, Costs
+from dpshrink.study.planning.pipeline import HOST, Pipeline
+from dpshrink.study.planning.plan import Plan, Task, job_size, variant_name
+from dpshrink.study.planning.targets import Targets
+from dpshrink.study.storage import records
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The processes that compute replicates, in Python and in R."""
