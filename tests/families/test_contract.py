@@ -12,8 +12,10 @@ from dpshrink.families.compress import compress
 from dpshrink.families.data import Data
 from dpshrink.families.evaluate import evaluate
 from dpshrink.families.extent import measure
+from dpshrink.families.moderated import Moderated
+from dpshrink.families.noise import NoisePrior
 from dpshrink.families.normal import Normal
-from dpshrink.families.student import NoisePrior, Student
+from dpshrink.families.student import Student
 from dpshrink.posterior.conditional import condition
 from dpshrink.posterior.learned import Learned
 from dpshrink.priors.mixture import Draws
@@ -29,6 +31,11 @@ MODERATED = np.sqrt((PRIOR_DF + DF * SE**2) / (PRIOR_DF + DF))
 FAMILIES = {
     "normal": (Normal(Z, SE), lambda x: stats.norm.pdf(Z, x, SE), 1e-4),
     "student": (Student(Z, SE, DF).with_noise(NOISE), lambda x: stats.t.pdf(Z, DF + PRIOR_DF, x, MODERATED), 3e-3),
+    "moderated": (
+        Moderated(Z, SE, 10).prepared(np.ones(5, bool), None, None),
+        lambda x: stats.t.pdf(Z, 10, x, SE),
+        3e-3,
+    ),
     "poisson": (Poisson(COUNTS, SIZES), lambda x: stats.poisson.pmf(COUNTS, x * SIZES), 1e-3),
     "binomial": (Binomial(COUNTS, SIZES), lambda x: stats.binom.pmf(COUNTS, SIZES, x), 1e-3),
 }
@@ -118,6 +125,7 @@ def test_units_follow_from_their_stand_in_and_stay_within_reach(name):
 def test_the_sampler_matches_the_sum_over_partitions(name):
     arguments = {"z": Z, "se": SE, "df": DF} if name == "student" else {"z": FAMILIES[name][0]}
     arguments = {"z": Z, "se": SE} if name == "normal" else arguments
+    arguments = {"z": Z, "se": SE, "df": 10, "moderated": True} if name == "moderated" else arguments
     gaps = []
     for seed in range(8):
         fit = unblurred(fit_smooth_dp(**arguments, seed=seed, tolerance=1e-9, max_work=0.03))
@@ -147,6 +155,9 @@ def simulated(name, n, rng):
         return {"z": Poisson(rng.poisson(values * size), size)}, values
     if name == "binomial":
         return {"z": Binomial(rng.binomial(size.astype(int), values), size)}, values
+    if name == "moderated":
+        se = 0.5 / np.sqrt(size)
+        return {"z": values + se * rng.standard_t(7, n), "se": se, "df": 7, "moderated": True}, values
     sigma, df = 0.5 / np.sqrt(size), {"df": 4} if name == "student" else {}
     return {"z": rng.normal(values, sigma), "se": sigma * (np.sqrt(rng.chisquare(4, n) / 4) if df else 1)} | df, values
 
@@ -162,6 +173,7 @@ def test_a_fit_gains_covers_and_offers_everything(name, estimator, tmp_path):
     assert fit.prior_summary().loc["mean", "estimate"] == pytest.approx(truth.mean(), abs=0.01)
     fit.save(tmp_path / "fit")
     assert (tmp_path / "fit").stat().st_size < 200_000
+    arguments.pop("moderated", None)
     again = load(tmp_path / "fit").predict(**arguments).to_frame()
     assert again.equals(fit.predict(**arguments).to_frame())
     assert np.median(np.abs(again["post_mean"] - fit.mean) / fit.sd) < 0.02
@@ -177,3 +189,12 @@ def test_many_units_get_what_a_few_of_them_would(name):
     np.testing.assert_allclose([fit.mean[some], fit.sd[some]], [direct.mean, direct.sd], atol=1e-4)
     np.testing.assert_allclose(np.array(fit.interval())[:, some], direct.interval(), atol=3e-3)
     np.testing.assert_allclose(fit.lfsr()[some], direct.lfsr(), atol=0.01)
+
+
+@pytest.mark.parametrize("df", [3, 5, 10, 39, 40, 400])
+def test_a_moderated_se_has_the_tails_of_a_t(df):
+    tails = np.array([0.1, 1e-2, 1e-3, 1e-4])
+    units = Moderated(np.zeros(1), 2.0, df).prepared(np.ones(1, bool), None, None).units()
+    chance = units.height * units.sigma / 2
+    ours = np.sum(chance * stats.norm.sf(2 * stats.t.isf(tails, df) / units.sigma), axis=0)
+    np.testing.assert_allclose(ours, tails, rtol=0.3 if df < 10 else 0.1)

@@ -59,12 +59,27 @@ def test_the_summarys_intervals_cover_under_a_trend():
     assert np.mean(hits) >= 0.85
 
 
-def test_fits_of_format_1_open():
-    expected, covariates = json.loads((SAVED / "predictions.json").read_text()), {"x": [0.5], "team": ["b"]}
-    new = {"student": ([1.0], [0.8]), "poisson": (Poisson([3], [2]),), "binomial": (Binomial([3], [10]),)}
-    for name, arguments in new.items():
-        prediction = load(SAVED / f"{name}.fit").predict(*arguments, covariates=covariates)
-        assert prediction.mean[0] == pytest.approx(expected[name], rel=1e-6)
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("location", ([1.0, -2.0], [0.8, 1.1])),
+        ("scale", ([1.0, -3.0], [0.8, 1.1])),
+        ("student", ([1.0, -2.0], [0.8, 1.1])),
+        ("poisson", (Poisson([3, 0], [2, 4]),)),
+        ("binomial", (Binomial([3, 9], [10, 12]),)),
+    ],
+)
+def test_fits_of_format_1_predict_as_they_did(name, arguments):
+    """The files and the expected figures were written by version 0.2.0."""
+    expected, fit = json.loads((SAVED / "predictions.json").read_text())[name], load(SAVED / f"{name}.fit")
+    np.testing.assert_allclose(fit.prior_summary()["estimate"][:2], expected.pop("prior"), rtol=1e-6)
+    columns = fit.predict(*arguments, covariates={"x": [0.5, -1.0], "team": ["b", "a"]}).columns()
+    np.testing.assert_allclose(columns["post_mean"], expected["post_mean"], rtol=1e-6)
+    for column, values in expected.items():
+        np.testing.assert_allclose(columns[column], values, rtol=1e-4, err_msg=column)
+
+
+def test_groups_of_format_1_open():
     assert set(load(SAVED / "groups.fit")) == {"checkout", "search"}
 
 
@@ -76,8 +91,8 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path):
         with pytest.raises(ValueError, match="damaged, or is not a saved fit"):
             load(path)
     with path.open("wb") as file:
-        np.savez(file, contents=np.frombuffer(b'{"format": 2}', np.uint8))
-    with pytest.raises(ValueError, match="format 2, which is newer"):
+        np.savez(file, contents=np.frombuffer(b'{"format": 99}', np.uint8))
+    with pytest.raises(ValueError, match="format 99, which is newer"):
         load(path)
 
 

@@ -3,14 +3,15 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dpshrink.estimators.dependence import Survey
 from dpshrink.estimators.outcome import Outcome
+from dpshrink.estimators.smooth_learning import rough_prior
 from dpshrink.families.data import Data, refuse_wald_zeros
 from dpshrink.families.family import Family
-from dpshrink.families.student import Student
 from dpshrink.numerics.checks import check_choice
 from dpshrink.posterior.fit import Fit
 from dpshrink.posterior.summaries import place
@@ -28,11 +29,9 @@ def assemble(
     if data.covariates and not may_move:
         raise ValueError("with covariates the prior moves from unit to unit, so leave out `support` and `grid`")
     refuse_wald_zeros(data, "`Binomial` or `Poisson`")
-    if isinstance(data.rows, Student):
-        from dpshrink.estimators.noise import learn_noise
-
-        noise = learn_noise(data.rows.take(data.used), np.random.default_rng([seed, 1]))
-        data = Data(data.rows.with_noise(noise), data.covariates)
+    rng = np.random.default_rng([seed, 1])
+    if (rows := data.rows.prepared(data.used, partial(rough_prior, rng=rng), rng)) is not data.rows:
+        data = Data(rows, data.covariates)
 
     survey = Survey(data, follow_precision=may_move and se_dependence == "auto")
     # Without covariates, the common prior is usually the answer, and the cheapest way to tell.

@@ -14,7 +14,6 @@ from dpshrink.families.compress import Nodes, compress
 from dpshrink.families.data import Observations, check_data
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
-from dpshrink.families.normal import Normal
 from dpshrink.numerics.checks import Support, check_choice, check_count, check_support
 from dpshrink.posterior.fit import Fit
 from dpshrink.posterior.learned import Learned
@@ -38,6 +37,7 @@ def fit_dp(
     se: ArrayLike = 1.0,
     *,
     df: ArrayLike | None = None,
+    moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
@@ -54,7 +54,7 @@ def fit_dp(
 
     Parameters
     ----------
-    z, se, df, covariates, se_dependence : the data, as for `fit_smooth_dp`.
+    z, se, df, moderated, covariates, se_dependence : the data, as for `fit_smooth_dp`.
     support : the range of the means. By default it follows the data.
     alpha : a prior on α, a fixed value, or "mle" for the value of highest marginal likelihood.
     sampler : "gibbs" is the paper's single chain of `burn_in` + `sweeps` sweeps. "atoms" costs the same at
@@ -79,7 +79,8 @@ def fit_dp(
         check_count("burn_in", burn_in, 0),
         check_count("sweeps", sweeps, 2),
     )
-    return assemble("dp", settings.learn, check_data(z, se, df, covariates), se_dependence, support is None, seed)
+    data = check_data(z, se, df, covariates, moderated=moderated)
+    return assemble("dp", settings.learn, data, se_dependence, support is None, seed)
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _Settings:
         return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
 
     def _run(self, family: Family, nodes: Nodes, support: Support, alpha: Alpha) -> Run:
-        is_normal, n = type(family) is Normal, len(family)
+        is_normal, n = family.is_normal, len(family)
         if self.sampler == "gibbs":
             if not is_normal:
                 raise ValueError("sampler='gibbs' is for normal estimates with known se; leave `sampler` out")

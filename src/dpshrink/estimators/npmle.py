@@ -38,6 +38,7 @@ def fit_npmle(
     se: ArrayLike = 1.0,
     *,
     df: ArrayLike | None = None,
+    moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
@@ -52,7 +53,7 @@ def fit_npmle(
 
     Parameters
     ----------
-    z, se, df, covariates, se_dependence : the data, as for `fit_smooth_dp`.
+    z, se, df, moderated, covariates, se_dependence : the data, as for `fit_smooth_dp`.
     support : the interval that G is confined to, if any.
     grid : G's possible atoms: their number, equally spaced over the data's range within `support`, or their
         positions. By default atoms may lie anywhere.
@@ -83,7 +84,8 @@ def fit_npmle(
         return Outcome(learned, with_support(report, nodes, bounds))
 
     is_free = support is None and np.ndim(grid) == 0  # type: ignore[arg-type]
-    return assemble("npmle", learn, check_data(z, se, df, covariates), se_dependence, is_free, seed)
+    data = check_data(z, se, df, covariates, moderated=moderated)
+    return assemble("npmle", learn, data, se_dependence, is_free, seed)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ def fit_smooth_dp(
     se: ArrayLike = 1.0,
     *,
     df: ArrayLike | None = None,
+    moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "off"] = "auto",
     support: tuple[float, float] | None = None,
@@ -34,6 +35,7 @@ def fit_smooth_dp(
     ----------
     z, se : (n,) estimates, and their standard errors or one for all. Or `z` is `Poisson` or `Binomial` counts.
     df : the degrees of freedom of standard errors that were estimated: one number, or one for each.
+    moderated : whether those se were already moderated, as by limma or edgeR. The noise is then a t on `df`.
     covariates : a DataFrame or an array with a row for each unit. The prior's location and scale follow those that the
         data support. Text is taken as categories, and a value may be missing.
     se_dependence : "auto" lets the prior follow the se, exposure or trials too, where the data show that it does.
@@ -47,4 +49,5 @@ def fit_smooth_dp(
     if not 0 <= point_share <= 1:
         raise ValueError(f"point_share must lie between 0 and 1, not {point_share!r}")
     learn = partial(learn_smooth, effort=effort, support=bounds, alpha=concentration, point_share=point_share)
-    return assemble("smooth-dp", learn, check_data(z, se, df, covariates), se_dependence, support is None, seed)
+    data = check_data(z, se, df, covariates, moderated=moderated)
+    return assemble("smooth-dp", learn, data, se_dependence, support is None, seed)

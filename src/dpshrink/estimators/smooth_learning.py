@@ -11,6 +11,7 @@ from dpshrink.posterior.learned import Learned
 from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import Alpha, GammaPrior
+from dpshrink.priors.mixture import Mixture
 from dpshrink.samplers.convergence import Effort
 from dpshrink.samplers.runs import run_atoms
 
@@ -18,6 +19,7 @@ SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 4)  # mean 3/4, and no mass to spea
 POINT_SHARE = 1 / 3
 _PINNED_POINTS, _PINNED_WIDE = 0.6, 0.3
 _RARE = 0.05  # the most chance of a τ finer than the typical unit resolves, and of one wider than the bulk
+_ROUGH_TOLERANCE, _ROUGH_WORK, _ROUGH_DRAWS = 1.0, 0.02, 100  # tuned on `estimated_se`
 _BLUR = 1.35  # see `Resolution`
 
 
@@ -36,6 +38,13 @@ def learn_smooth(
     return Outcome(
         Learned(run.draws, Resolution.of(extent, _BLUR)), with_support(run.report, nodes, support), run.alpha
     )
+
+
+def rough_prior(family: Family, rng: np.random.Generator) -> tuple[Mixture, float]:
+    """A quick fit, for a prior that is not itself the result, and the least width that the units resolve."""
+    learned = learn_smooth(family, Effort(_ROUGH_TOLERANCE, _ROUGH_WORK, rng)).learned
+    assert learned.resolution is not None
+    return learned.for_means.thinned(_ROUGH_DRAWS).pooled(), learned.resolution.typical
 
 
 def smooth_base(family: Family, extent: Extent, support: Support, point_share: float) -> BaseMeasure:

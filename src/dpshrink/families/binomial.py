@@ -24,6 +24,9 @@ class Binomial(Counts):
     Signs compare each proportion with `reference`, which is by default the pooled proportion.
     """
 
+    name = "binomial"
+    value_name = "proportion"
+    needs = "a count and trials above 0"
     columns = ("successes", "trials", "offset", "stretch")
     shape = BETA
     cost = 13.0

@@ -9,7 +9,6 @@ from dpshrink.numerics.cells import Cells, group, unrepeated
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.quadrature import cell_rules
 from dpshrink.numerics.recombine import recombine
-from dpshrink.priors.shapes import NORMAL
 
 _GAUSS_NODES = 4
 
@@ -43,7 +42,7 @@ def compress(family: Family, fineness: Fineness = FOR_POINTS) -> Nodes:
     kinds = family.kinds()
     if kinds is None and z.size <= _GAUSS_NODES:
         return Nodes(family, np.ones(z.size), z, z)
-    if fineness.width > FOR_POINTS.width and (family.shape != NORMAL or np.ptp(unrepeated(se)) == 0):
+    if fineness.width > FOR_POINTS.width and (family.has_few_values or np.ptp(unrepeated(se)) == 0):
         fineness = FOR_POINTS  # counts and equal se need few nodes anyway
     cells = group(z, se, fineness.width, fineness.height, kinds)
     on_a_line = (cells.box[2] == cells.box[3]) & (kinds is None)

@@ -1,6 +1,8 @@
 """What counts of events and of successes share."""
 
+import copy
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ NEARLY_ZERO = -LEAST_SHAPE / 2  # interpolation may ask for a count this far bel
 class Counts(Family):
     """A count for each unit, and a `size`: its exposure or its trials. Under a trend, the prior is `stretch`ed."""
 
+    has_few_values = True
     largest_scale = 4.0
     stretch: Floats
     has_own_reference = False
@@ -30,6 +33,24 @@ class Counts(Family):
     @abstractmethod
     def _margins(self) -> tuple[Floats, Floats]:
         """How many events each unit is from the lower limit, and from the upper."""
+
+    def settings(self) -> dict[str, Any]:
+        return {"reference": self.reference, "reference_error": self.reference_error}
+
+    @classmethod
+    def new_rows(cls, settings: dict[str, Any], z: Any, se: Any, df: Any) -> Family:
+        if not isinstance(z, cls):
+            raise ValueError(f"this fit is of {cls.__name__} counts, so new units must be {cls.__name__} counts too")
+        if se is not None or df is not None:
+            raise ValueError(f"{cls.__name__} counts take neither se nor df")
+        rows = copy.copy(z)
+        if not rows.has_own_reference:
+            rows.reference, rows.reference_error = settings["reference"], settings["reference_error"]
+        return rows
+
+    @classmethod
+    def no_rows(cls, settings: dict[str, Any]) -> Family:
+        return cls([], [], reference=settings["reference"])  # type: ignore[call-arg]
 
     def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         missing = np.isnan(self._margins()[0] + self.size)

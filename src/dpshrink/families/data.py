@@ -1,21 +1,18 @@
 """The input of an estimator: all the rows that it was given, and which of them inform the fit."""
 
-import copy
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.covariates import check_covariates
 from dpshrink.families.family import Family
+from dpshrink.families.moderated import Moderated
 from dpshrink.families.normal import Normal
-from dpshrink.families.student import NoisePrior, Student
-from dpshrink.numerics.cells import unrepeated
+from dpshrink.families.student import Student
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.features import Variable, take
-from dpshrink.priors.shapes import NORMAL
 
 Observations: TypeAlias = ArrayLike | Family
 STATUSES = ("ok", "missing", "exact", "prior_only")
@@ -66,21 +63,21 @@ def check_data(
     df: ArrayLike | None = None,
     covariates: Any = None,
     *,
+    moderated: bool = False,
     for_fitting: bool = True,
 ) -> Data:
     """Copy the observations, or raise an error that names the first bad value."""
+    if moderated and df is None:
+        raise ValueError("a moderated se needs `df`: the degrees of freedom of its t, such as limma's df.total")
     if isinstance(z, Family):
         if df is not None or not np.array_equal(se, 1.0):
             raise ValueError(f"{type(z).__name__} counts take neither se nor df")
         rows = z
     else:
-        rows = Normal(z, se) if df is None else Student(z, se, df).simplest()
+        rows = Normal(z, se) if df is None else (Moderated if moderated else Student)(z, se, df).simplest()
     data = Data(rows, check_covariates(covariates, len(rows), rows.index))
     if for_fitting and not data.used.any():
-        needs = "an estimate and a positive, finite standard error"
-        if rows.shape != NORMAL:
-            needs = f"a count and {rows.precision_name} above 0"
-        raise ValueError(f"no usable row: none has both {needs}")
+        raise ValueError(f"no usable row: none has both {rows.needs}")
     return data
 
 
@@ -91,60 +88,22 @@ def check_normal_data(z: ArrayLike, se: ArrayLike, *, for_fitting: bool = True) 
     return check_data(z, se, for_fitting=for_fitting)
 
 
-@dataclass(frozen=True)
-class Form:
-    """What new rows take over from the fitted ones. It holds none of their values."""
+class Form(NamedTuple):
+    """The kind of rows that a fit takes, with what new ones take over from the fitted ones."""
 
-    shape_name: str = NORMAL.name
-    reference: float = 0.0
-    reference_error: float = 0.0
-    se: float | None = None  # if all had the same, as for `df`
-    df: float | None = None
-    noise: NoisePrior | None = None
-
-    @classmethod
-    def of(cls, family: Family) -> Self:
-        def common(name: str) -> float | None:
-            values = unrepeated(getattr(family, name, np.empty(0)))
-            return float(values[0]) if values.size and values.min() == values.max() else None
-
-        noise = getattr(family, "noise", None)
-        return cls(family.shape.name, family.reference, family.reference_error, common("se"), common("df"), noise)
+    family: type[Family]
+    settings: dict[str, Any]
 
     def no_rows(self) -> Data:
-        if self.shape_name == NORMAL.name:
-            return check_data([], for_fitting=False)
-        from dpshrink.families.binomial import Binomial
-        from dpshrink.families.poisson import Poisson
-
-        family = Poisson if self.shape_name == Poisson.shape.name else Binomial
-        return Data(family([], [], reference=self.reference))
+        return Data(self.family.no_rows(self.settings))
 
     def check_new(self, z: Observations, se: ArrayLike | None, df: ArrayLike | None, covariates: Any) -> Data:
-        if (z.shape if isinstance(z, Family) else NORMAL).name != self.shape_name:
-            wanted = {"normal": "estimates", "gamma": "Poisson counts", "beta": "Binomial counts"}[self.shape_name]
-            raise ValueError(f"this fit is of {wanted}, so new units must be {wanted} too")
-        if isinstance(z, Family):
-            if not getattr(z, "has_own_reference", True):
-                z = copy.copy(z)
-                z.reference, z.reference_error = self.reference, self.reference_error
-            return check_data(z, 1.0 if se is None else se, df, covariates, for_fitting=False)
-        se, df = self.se if se is None else se, self.df if df is None else df
-        if se is None:
-            raise ValueError("the fitted units had different standard errors, so give the se of the new ones")
-        if df is None and self.noise is not None:
-            raise ValueError("the fitted units had different degrees of freedom, so give the df of the new ones")
-        data = check_data(z, se, df, covariates, for_fitting=False)
-        if not isinstance(data.rows, Student):
-            return data
-        if self.noise is None:
-            raise ValueError("this fit took its standard errors as known, so it cannot use df; refit with df")
-        return Data(data.rows.with_noise(self.noise), data.covariates)
+        return check_data(self.family.new_rows(self.settings, z, se, df), covariates=covariates, for_fitting=False)
 
 
 def refuse_wald_zeros(data: Data, remedy: str) -> None:
     """With no events, the usual se of a proportion or rate is 0, though such a row is anything but exact."""
-    if data.rows.shape != NORMAL or data.exact.sum() < 2:
+    if data.exact.sum() < 2:
         return
     z, known = data.rows.estimates()[0], data.used | data.exact
     if z[known].min() >= 0 and np.array_equal(data.exact, known & ((z == 0) | (data.exact & (z == 1)))):

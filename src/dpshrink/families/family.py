@@ -6,6 +6,7 @@ Its `Units` are the same data as kernels read them, with the formulas for one un
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -50,9 +51,19 @@ class Placed(NamedTuple):
     factor: Floats | float
 
 
+FAMILIES: dict[str, type["Family"]] = {}  # by name; defining a family adds it
+# Fits the smooth DP to units. It returns their prior, and the least width that they resolve.
+LearnPrior = Callable[["Family"], tuple[Mixture, float]]
+
+
 class Family(ABC):
     """Observations of one kind. Each attribute named in `columns` has an entry for each unit."""
 
+    name: ClassVar[str]  # in saved fits; a built-in family's file has this name too
+    value_name: ClassVar[str] = "estimate"
+    needs: ClassVar[str] = "an estimate and a positive, finite standard error"  # for a row to be of use
+    is_normal: ClassVar[bool] = False  # whether the units are exactly their `stand_in`
+    has_few_values: ClassVar[bool] = False  # whether many units are alike, so that few nodes stand for them
     columns: ClassVar[tuple[str, ...]]
     shape: ClassVar[Shape] = NORMAL
     largest_scale: ClassVar[float] = np.inf  # of an atom
@@ -61,6 +72,23 @@ class Family(ABC):
     reference_error = 0.0  # its standard error on the link scale, if it was estimated
     precision_name: ClassVar[str] = "se"
     index: Any = None  # that the columns came with, from pandas
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """What new rows take over from these. It holds none of their values."""
+
+    @classmethod
+    @abstractmethod
+    def new_rows(cls, settings: dict[str, Any], z: Any, se: Any, df: Any) -> "Family":
+        """Check the arguments of `Fit.predict`, for a fit with these `settings`."""
+
+    @classmethod
+    @abstractmethod
+    def no_rows(cls, settings: dict[str, Any]) -> "Family": ...
 
     @abstractmethod
     def estimates(self) -> tuple[Floats, Floats]:
@@ -104,6 +132,10 @@ class Family(ABC):
     def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
         """The raw estimates that these units might give, if each row of `values` held their true ones."""
 
+    def prepared(self, used: np.ndarray, learn: LearnPrior, rng: np.random.Generator) -> Self:
+        """With whatever the likelihood itself must first learn from the `used` units."""
+        return self
+
     def worth(self, weight: Floats) -> float:
         """How many of their stand-ins these weighted units are worth each, for telling the spread of the values."""
         return 1.0
@@ -113,7 +145,7 @@ class Family(ABC):
         return support
 
     def off_the_limits(self, prior: Mixture) -> Mixture:
-        """Give the doubt that they deserve to any points that stand for a limit of the values."""
+        """Widen any point at a limit of the values, such as a rate of 0, since no data can show it to be exact."""
         return prior
 
     def closed(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

@@ -1,21 +1,24 @@
 """Estimates with known standard errors: z ~ N(μ, se²)."""
 
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.family import Family, Placed
 from dpshrink.numerics.cells import unrepeated
-from dpshrink.numerics.checks import check_columns, refuse
+from dpshrink.numerics.checks import check_columns, check_vector, refuse
 from dpshrink.numerics.jit import Floats, compiled_methods, helper
 from dpshrink.numerics.vectormath import ROOT_2PI, normal_cdf, normal_density
 
 _LARGEST = 1e60  # beyond this, and below its inverse, squares of ratios leave the range of a float
+KNOWN_DF = 500.0  # from here, an estimated se is taken to be its σ; a t is then within 1% of normal out to 2 se
 ROUNDING = 1e-12  # a standard error below this share of its estimate, or of the median se, is rounding noise
 
 
 class Normal(Family):
+    name = "normal"
+    is_normal = True
     columns: ClassVar[tuple[str, ...]] = ("z", "se")
 
     def __init__(self, z: ArrayLike, se: ArrayLike = 1.0) -> None:
@@ -30,6 +33,19 @@ class Normal(Family):
         refuse("se", se, se < 0, "a standard error cannot be negative")
         refuse("se", se, (se > _LARGEST) & (se < np.inf), "too large; rescale the data, or use inf")
         refuse("se", se, (se > 0) & (se < 1 / _LARGEST), "too small; rescale the data, or use 0")
+
+    def settings(self) -> dict[str, Any]:
+        return {"se": common_value(self.se)}
+
+    @classmethod
+    def new_rows(cls, settings: dict[str, Any], z: Any, se: Any, df: Any) -> Family:
+        if df is not None and (check_vector("df", df) < KNOWN_DF).any():
+            raise ValueError("this fit took its standard errors as known, so it cannot use df; refit with df")
+        return cls(*new_estimates(settings, z, se))
+
+    @classmethod
+    def no_rows(cls, settings: dict[str, Any]) -> Family:
+        return Normal([])
 
     def estimates(self) -> tuple[Floats, Floats]:
         return self.z, self.se
@@ -62,10 +78,25 @@ class Normal(Family):
         return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)
 
     def log_peaks(self) -> Floats:
-        return -np.log(self.se * ROOT_2PI)
+        return -np.log(self.stand_in()[1] * ROOT_2PI)
 
     def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
         return self._with(z=np.where(blank, centre, self.z), se=np.where(blank, 1e9 * spread, self.se))
+
+
+def common_value(column: Floats) -> float | None:
+    """The value that all the units have, if they have one."""
+    values = unrepeated(column)
+    return float(values[0]) if values.size and values.min() == values.max() else None
+
+
+def new_estimates(settings: dict[str, Any], z: Any, se: Any) -> tuple[Any, Any]:
+    """The z and se of new rows. The se may be left out if all the fitted rows had the same."""
+    if isinstance(z, Family):
+        raise ValueError("this fit is of estimates, so new units must be estimates too")
+    if se is None and settings["se"] is None:
+        raise ValueError("the fitted units had different standard errors, so give the se of the new ones")
+    return z, settings["se"] if se is None else se
 
 
 @compiled_methods

@@ -21,6 +21,9 @@ class Poisson(Counts):
     Signs compare each rate with `reference`, which is by default the pooled rate.
     """
 
+    name = "poisson"
+    value_name = "rate"
+    needs = "a count and an exposure above 0"
     columns = ("counts", "exposure", "stretch")
     shape = GAMMA
     cost = 6.0

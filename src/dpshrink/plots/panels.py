@@ -13,8 +13,6 @@ from dpshrink.numerics.points import weighted_quantile
 from dpshrink.plots.style import COLUMN, styled
 from dpshrink.posterior.fit import Fit
 
-_VALUE_NAMES = {"normal": "estimate", "gamma": "rate", "beta": "proportion"}
-
 
 def panel(draw: Callable[..., None]) -> Callable[..., Axes]:
     @wraps(draw, assigned=("__name__", "__doc__", "__module__"))
@@ -37,7 +35,7 @@ def panel(draw: Callable[..., None]) -> Callable[..., Axes]:
 
 
 def value_name(fit: Fit) -> str:
-    return _VALUE_NAMES[fit.data.rows.shape.name]
+    return fit.data.rows.value_name
 
 
 def evenly(size: int, most: int) -> np.ndarray:

@@ -199,15 +199,18 @@ class Fit:
             atoms, scales = location + scale * atoms, scale * scales
         return data.rows.simulate(prior.shape.draw(rng, *prior.shape.moments(atoms, scales)), rng)
 
-    def columns(self, level: float = 0.95, margin: float | None = None) -> dict[str, Floats]:
-        """The results that a table gets, by name."""
+    def columns(
+        self, level: float = 0.95, margin: float | None = None, threshold: float | None = None
+    ) -> dict[str, Floats]:
+        """The results that a table gets, by name. A `threshold` adds `prob_above`."""
         values = [self.mean.copy()]
         if self.has_prior or self._sd is not None:
             values.append(self.sd.copy())
         if self.has_prior:
             lfsr = self.lfsr(margin)
             values += [*self.interval(level), lfsr, self.lfdr(), running_mean(lfsr)]
-        return dict(zip(COLUMNS, values, strict=False))
+        above = {} if threshold is None else {"prob_above": self.prob_above(threshold)}
+        return dict(zip(COLUMNS, values, strict=False)) | above
 
     def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
         """A row for each unit, under the index that `z` came with."""
@@ -228,7 +231,8 @@ class Fit:
         learned = self._summaries.learned
         if learned.form is not None:
             return learned
-        return learned.for_new_units(Form.of(self.data.family), strata_of(self._summaries), band_atoms)
+        form = Form(type(self.data.rows), self.data.family.settings())
+        return learned.for_new_units(form, strata_of(self._summaries), band_atoms)
 
     def _among_known(self, summarize: Callable[[Iterator[Floats]], Floats], count: int, seed: int) -> Floats:
         """Summarise joint draws of the units that have a posterior. The others get NaN."""

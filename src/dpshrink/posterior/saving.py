@@ -7,13 +7,16 @@ import dataclasses
 import json
 import zipfile
 import zlib
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dpshrink.families.data import Form
-from dpshrink.families.student import NoisePrior
+from dpshrink.families.family import FAMILIES, Family
+from dpshrink.families.noise import NoisePrior
 from dpshrink.files import replacing
 from dpshrink.posterior.learned import Learned
 from dpshrink.posterior.resolution import Resolution
@@ -22,7 +25,7 @@ from dpshrink.priors.mixture import Draws
 from dpshrink.priors.shapes import SHAPES, Shape
 from dpshrink.priors.trend import Regression, Trend
 
-FORMAT = 1
+FORMAT = 2
 _MOST_BYTES = 4_000_000_000  # unpacked
 
 
@@ -35,7 +38,7 @@ class Saved(NamedTuple):
     diagnostics: dict[str, Any]
 
 
-# The names of these classes and of their fields are the format. To rename one, migrate in `_decode`.
+# The names of these classes and of their fields are the format. To rename one, migrate as `_from_format_1` does.
 _CLASSES = {
     cls.__name__: cls for cls in (Saved, Learned, Draws, Resolution, Trend, Regression, Feature, Form, NoisePrior)
 }
@@ -58,7 +61,7 @@ def read_fits(path: str | Path) -> tuple[list[Saved], dict[str, Any]]:
             contents = json.loads(archive["contents"].tobytes())
             if (version := contents["format"]) <= FORMAT:
                 numbers = archive["numbers"]
-                return _decode(contents["fits"], numbers, [0]), contents["options"]
+                return _decode(contents["fits"], numbers, [0], version), contents["options"]
     except (
         ValueError,
         KeyError,
@@ -77,6 +80,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"type": "array", "shape": value.shape, "whole": value.dtype.kind == "i"}
+    if isinstance(value, type):
+        return {"type": "family", "name": value.name}  # type: ignore[attr-defined]
     if isinstance(value, Shape):
         return {"type": "shape", "name": value.name}
     if type(value) in _CLASSES.values():
@@ -91,10 +96,10 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, numbers: np.ndarray, cursor: list[int]) -> Any:
+def _decode(value: Any, numbers: np.ndarray, cursor: list[int], version: int) -> Any:
     """Arrays lie end to end in `numbers`, in the order in which they are met."""
     if isinstance(value, list):
-        return [_decode(item, numbers, cursor) for item in value]
+        return [_decode(item, numbers, cursor, version) for item in value]
     if not isinstance(value, dict):
         return value
     if value["type"] == "array":
@@ -103,10 +108,29 @@ def _decode(value: Any, numbers: np.ndarray, cursor: list[int]) -> Any:
         return numbers[start : cursor[0]].reshape(value["shape"]).astype(int if value["whole"] else float)
     if value["type"] == "shape":
         return SHAPES[value["name"]]
+    if value["type"] == "family":
+        return _family_named(value["name"])
     if value["type"] == "tuple":
-        return tuple(_decode(value["items"], numbers, cursor))
-    items = {name: _decode(item, numbers, cursor) for name, item in value["items"].items()}
+        return tuple(_decode(value["items"], numbers, cursor, version))
+    items = {name: _decode(item, numbers, cursor, version) for name, item in value["items"].items()}
+    if version == 1:
+        items = _from_format_1(value["type"], items)
     built = items if value["type"] == "dict" else _CLASSES[value["type"]](**items)
     if isinstance(built, Draws):
         built.check()  # kernels trust these indices
     return built
+
+
+def _family_named(name: str) -> type[Family]:
+    if name not in FAMILIES and name.isidentifier():
+        with suppress(ImportError):
+            import_module(f"dpshrink.families.{name}")
+    return FAMILIES[name]
+
+
+def _from_format_1(kind: str, items: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a class as format 2 has them."""
+    if kind == "Form":
+        name = {"normal": "student" if items["noise"] else "normal", "gamma": "poisson", "beta": "binomial"}
+        return {"family": _family_named(name[items.pop("shape_name")]), "settings": items}
+    return items
