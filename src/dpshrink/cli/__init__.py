@@ -4,9 +4,11 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from dpshrink import __version__
 from dpshrink.cli import apply, fit, init, prune, replay, status
+from dpshrink.files import is_standard_output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,11 +17,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a letter of a group's name
     try:
-        print("\n".join(run(**options)))
+        lines = run(**options)
+        has_table = any(isinstance(path, Path) and is_standard_output(path) for path in options.values())
+        print("\n".join(lines), file=sys.stderr if has_table else sys.stdout)
     except (ValueError, OSError) as error:
         if show_traceback:
             raise
         print(f"dpshrink: error: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("dpshrink: error: there is not enough memory for this", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("dpshrink: interrupted", file=sys.stderr)
