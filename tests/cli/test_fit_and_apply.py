@@ -56,7 +56,7 @@ def test_p_values_of_0_and_1_and_an_estimate_of_0(run):
     assert list(table["status"][:3]) == ["ok", "prior_only", "ok"]
     assert 0.5 < table["post_mean"][0] < 3
     assert abs(table["post_mean"][2]) < 0.05
-    assert "1 p-values of 0" in summary
+    assert "2 rows, such as with a p-value or estimate of 0" in summary
 
 
 SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if abs(z) > 3])
@@ -205,7 +205,7 @@ PUBLIC = {
 def test_public_tables_converge_and_come_back_whole(name, method, tmp_path, capsys):
     source, target = DATA / f"{name}.csv", tmp_path / "out.csv"
     assert main(["fit", str(source), *PUBLIC[name].split(), "--method", method, "-o", str(target)]) == 0
-    assert "Converged" in capsys.readouterr().out
+    assert "Not converged" not in capsys.readouterr().out
     before, after = (pd.read_csv(path, dtype=str, keep_default_na=False) for path in (source, target))
     pd.testing.assert_frame_equal(after[list(before)], before)
     assert np.isfinite(after.loc[after["status"] != "missing", "post_mean":"svalue"].astype(float)).all(axis=None)

@@ -142,7 +142,7 @@ def test_the_keys_of_a_dataset_become_options_of_the_fit():
     dataset = Dataset(
         path="p", estimate="-x", rank=True, df=2, covariate=["a", "b"], ci=("l", "h"), se_dependence=False
     )
-    expected = "--estimate=-x --ci l h --df=2.0 --covariate=a --covariate=b --se-dependence=off --rank"
+    expected = "--ci l h --covariate=a --covariate=b --df=2 --estimate=-x --rank --se-dependence=off"
     assert dataset.fit_options() == expected.split()
 
 

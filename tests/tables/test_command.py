@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from dpshrink import fit_npmle
 from dpshrink.cli import main
-from dpshrink.tables.numbers import read_numbers
+from dpshrink.tables.numbers import Numbers
 from dpshrink.tables.read import read_table
-from dpshrink.tables.table import Table
+from dpshrink.tables.table import Header, Table
 from dpshrink.tables.write import write_table
 
 IDS, Z, SE = ["007", "1e5", "NA", "SEPT2", "=1+1"], [0.5, -2.25, 3.0, 1.125, 8.0], [1.0, 0.5, 1.5, 1.0, 0.25]
@@ -289,6 +289,6 @@ def test_a_table_survives_writing_and_reading(tmp_path_factory, rows, ending):
     path = tmp_path_factory.getbasetemp() / f"round.{ending}"
     labels, numbers = map(list, zip(*rows, strict=True))
     write_table(Table(["id", "x", "y"], [pa.chunked_array([values]) for values in (labels, numbers, numbers)]), path)
-    table = read_table(path, ["id", "x"], "utf-8")
+    table = read_table(path, Header(["id", "x"]), "utf-8")
     assert table.columns[0].to_pylist() == labels
-    assert read_numbers(table, [1], None)[0][0].tolist() == numbers
+    assert Numbers(table).read(1).tolist() == numbers

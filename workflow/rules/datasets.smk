@@ -32,6 +32,9 @@ rule shrink:
     params:
         python=PYTHON,
         options=lambda wildcards: pipeline.fit_options(wildcards.dataset),
+        side_files=lambda wildcards, output: pipeline.config.datasets[wildcards.dataset].side_files(
+            output.table.removesuffix(".csv")
+        ),
     shell:
         "{params.python:q} -m dpshrink fit {params.options:q} --method {wildcards.method:q} --plot {output.plot:q}"
-        " -o {output.table:q} -- {input.table:q} > {output.summary:q} 2> >(tee {log:q} >&2)"
+        " {params.side_files:q} -o {output.table:q} -- {input.table:q} > {output.summary:q} 2> >(tee {log:q} >&2)"

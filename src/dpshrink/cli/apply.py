@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.cli.arguments import Commands
-from dpshrink.cli.table_arguments import Columns, Files, add_table_arguments
+from dpshrink.cli.fit import add_files
+from dpshrink.options.declared import Added, Columns, Reading
 
 
 def register(commands: Commands) -> None:
@@ -12,14 +13,14 @@ def register(commands: Commands) -> None:
     apply = commands.add_parser("apply", help="shrink new rows under a saved fit", description=about)
     apply.set_defaults(run=run)
     apply.add_argument("saved", type=Path, metavar="FILE", help="the saved fit")
-    add_table_arguments(apply)
+    add_files(apply)
+    for options in (Columns, Added, Reading):
+        options.add_to(apply, but=("moderated",))  # the fit knows its own noise
 
 
-def run(saved: Path, **options: Any) -> list[str]:
+def run(saved: Path, table: Path, output: Path, **options: Any) -> list[str]:
     from dpshrink.cli.applying import apply_to_table
     from dpshrink.cli.progress import showing_progress
-    from dpshrink.posterior.saving import read_fits
 
-    fits, saved_options = read_fits(saved)
     with showing_progress():
-        return apply_to_table(saved, fits, Columns.take_from(options, saved_options), Files.take_from(options))
+        return apply_to_table(saved, table, output, Columns.of(options), Reading.of(options), Added.of(options))

@@ -1,57 +1,68 @@
 """The work of `dpshrink apply`: match a table's rows to a saved fit, shrink them, and write them back."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dpshrink.cli import summary
-from dpshrink.cli.groups import results_of, split
-from dpshrink.cli.observations import Rows, read_rows
-from dpshrink.cli.results import Results, check_paths
-from dpshrink.cli.table_arguments import Columns, Files
-from dpshrink.families.data import refuse_wald_zeros
+from dpshrink.cli.results import Results, check_paths, results_of
+from dpshrink.columns.covariates import recoded
+from dpshrink.columns.observations import Rows, observe
+from dpshrink.options.declared import Added, Columns, Reading
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.saving import Saved
-from dpshrink.priors.features import Categories, Feature, level_name
-from dpshrink.tables.read import read_table
+from dpshrink.posterior.saving import Saved, read_fits
 from dpshrink.tables.table import TableError, listing
-from dpshrink.tables.write import adapt
 
 
-def apply_to_table(path: Path, saved: list[Saved], columns: Columns, files: Files) -> list[str]:
-    check_paths([files.table, path], [files.output], [])
-    fits = {one.group: one for one in saved}
-    if len(columns.by) != len(saved[0].group):
-        raise TableError(f"the saved fit has groups by {len(saved[0].group)} columns, but --by names {len(columns.by)}")
-    table = read_table(files.table, columns.wanted, files.encoding, files.sheet)
-    features = [feature for one in saved if one.learned.trend for feature in one.learned.trend.features]
-    numeric = {feature.name for feature in features if feature.points.size}
-    rows, data, numbers, remarks = read_rows(table, columns, files.decimal, set(columns.covariate) - numeric)
-    refuse_wald_zeros(data, "--count and --trials or --exposure")
-    remarks += _match_levels(rows, features)
+def apply_to_table(path: Path, source: Path, output: Path, given: Columns, reading: Reading, added: Added) -> list[str]:
+    saved, saved_options = read_fits(path)
+    check_paths([source, path], [output], [])
+    fits, then, levels = {one.group: one for one in saved}, Columns.of(saved_options), _fitted_levels(saved)
+    if sorted(given.by) == sorted(then.by):
+        given = replace(given, by=[])  # the groups' labels are in the saved order
+    observed = observe(source, given.over(then), reading, {name: bool(own) for name, own in levels.items()})
+    by, rows = observed.columns.by, observed.rows
+    if len(by) != len(saved[0].group):
+        raise TableError(f"the saved fit has groups by {len(saved[0].group)} columns, but --by names {len(by)}")
+    remarks = observed.remarks + _match_levels(rows, levels)
     spellings = [_Spelling(labels) for labels in zip(*fits, strict=True)]
     groups = [
         (tuple(spell(label) for spell, label in zip(spellings, key, strict=True)), at)
-        for key, at in split(table, columns.by).items()
+        for key, at in observed.groups.items()
     ]
     if groups and not any(key in fits for key, _ in groups):
-        found, known = (summary.group_name(columns.by, key) for key in (groups[0][0], saved[0].group))
+        found, known = (summary.group_name(by, key) for key in (groups[0][0], saved[0].group))
         raise TableError(f"the saved fit has none of these groups, such as {found}; one of its own is {known}")
-    adapt(table, files.output, numbers)
-    results = Results(data, files)
+    results = Results(observed, added, output)
     for key, at in groups:
         if key in fits:
-            fit = Fit.from_saved(fits[key]).predict(**rows.take(at).arguments())
-            results.fill(at, results_of(fit, files), fit.data.status_codes())
+            with summary.naming_group(by, key):
+                fit = Fit.from_saved(fits[key]).predict(**rows.take(at).arguments())
+            results.fill(at, results_of(fit, results.added), fit.data.status_codes())
     counts, signed = results.counts(), int(np.sum(results.columns["svalue"] <= summary.RATE))
-    lines = [f"Applied {saved[0].method} to {counts['ok']:,} of {len(table):,} rows.", *summary.special_rows(counts)]
-    return [*lines, summary.confident(signed), *remarks, *results.write(table, columns.ratio)]
+    lines = [f"Applied {saved[0].method} to {counts['ok']:,} of {len(observed.table):,} rows."]
+    lines += [*summary.special_rows(counts), summary.confident(signed)]
+    return [*observed.choices, *lines, *remarks, *results.write()]
+
+
+def _fitted_levels(saved: list[Saved]) -> dict[str, set[str]]:
+    """The levels of each covariate that the fits follow. A quantity has none."""
+    levels: dict[str, set[str]] = {}
+    for one in saved:
+        for feature in one.learned.trend.features if one.learned.trend else ():
+            levels.setdefault(feature.name, set()).update(feature.levels)
+    return levels
 
 
 class _Spelling:
-    """Gives a label as it was fitted. On its way through other programs, 01 becomes 1 or 1.0, and case may change."""
+    """Gives a label as it was fitted.
+
+    On its way through other programs, 01 becomes 1 or 1.0, a date gains a time of 00:00, and case may change.
+    """
 
     def __init__(self, fitted: Iterable[str]) -> None:
         self._fitted = set(fitted)
@@ -63,17 +74,17 @@ class _Spelling:
 
     @staticmethod
     def _plain(label: str) -> str:
-        is_number = len(label) < 16 and label.replace(".", "", 1).isdecimal()
-        return level_name(float(label)) if is_number else label.casefold()
+        if len(label) < 16 and re.fullmatch(r"-?\d+\.?\d*", label):  # a float holds all these digits
+            return str(float(label))
+        return re.sub(r"(?<=^\d{4}-\d\d-\d\d)[ t]00:00(:00)?(\.0+)?z?$", "", label.casefold())
 
 
-def _match_levels(rows: Rows, features: list[Feature]) -> list[str]:
+def _match_levels(rows: Rows, fitted: dict[str, set[str]]) -> list[str]:
     """Respell the categories in `rows` as they were fitted, and return remarks on those that were not."""
     remarks = []
     for name, values in rows.covariates.items():
-        fitted = {level for feature in features if feature.name == name for level in feature.levels}
-        if fitted and isinstance(values, Categories):
-            rows.covariates[name] = Categories(values.codes, levels := tuple(map(_Spelling(fitted), values.levels)))
-            if new := [level for level in levels if level not in fitted]:
+        if fitted.get(name):
+            rows.covariates[name] = recoded(values, levels := list(map(_Spelling(fitted[name]), values.categories)))
+            if new := [level for level in levels if level not in fitted[name]]:
                 remarks.append(f"{len(new):,} levels of {name} have no fitted effect, such as {listing(new[:3])}.")
     return remarks

@@ -1,34 +1,9 @@
-"""The types of the commands' arguments."""
+"""What the commands' arguments are made of."""
 
 import argparse
-import codecs
-import math
-from collections.abc import Callable
 from typing import TypeAlias
 
+from dpshrink.options.kinds import count as count
+from dpshrink.options.kinds import positive as positive
+
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-
-
-def _number(kind: type, allowed: Callable[[float], bool], description: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            if allowed(value := kind(text)):
-                return value  # type: ignore[no-any-return]
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"must be {description}, not {text!r}")
-
-    return parse
-
-
-def encoding(name: str) -> str:
-    try:
-        return codecs.lookup(name).name
-    except LookupError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-count = _number(int, lambda value: value >= 0, "a whole number ≥ 0")
-positive = _number(float, lambda value: 0 < value < math.inf, "a positive number")
-probability = _number(float, lambda value: 0 < value < 1, "between 0 and 1")
-non_negative = _number(float, lambda value: 0 <= value < math.inf, "a number ≥ 0")

@@ -1,80 +1,94 @@
 """The work of `dpshrink fit`: read a table, shrink each group, and write it back."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from dpshrink.cli import misuse, summary
-from dpshrink.cli.groups import Fitter, Key, split
-from dpshrink.cli.observations import read_rows
+from dpshrink.cli import side_tables, summary
+from dpshrink.cli.groups import LEAST_SAVED_ROWS, Fitted, Fitter
 from dpshrink.cli.results import Results, check_paths
-from dpshrink.cli.table_arguments import Columns, Files
-from dpshrink.families.data import refuse_wald_zeros
-from dpshrink.posterior.fit import SAVED_ATOMS, Fit
+from dpshrink.columns.covariates import Key
+from dpshrink.columns.misuse import refuse_narrow
+from dpshrink.columns.observations import Observed, observe
+from dpshrink.columns.selected import refuse_selected
+from dpshrink.options.declared import Added, Columns, Estimator, Extras, Reading
+from dpshrink.posterior.fit import SAVED_ATOMS
 from dpshrink.posterior.saving import write_fits
-from dpshrink.tables.numbers import try_numbers
-from dpshrink.tables.read import read_table
-from dpshrink.tables.table import Table, TableError, as_text
-from dpshrink.tables.write import adapt, write_table
+from dpshrink.tables.numbers import Numbers
+from dpshrink.tables.table import TableError, as_text, listing
+from dpshrink.tables.write import write_table
 
 _PLOTTED_GROUPS = 8
+_LABEL_COLUMNS, _LABEL_ROWS = 6, 1000  # where the units' names are looked for
 
 
-class Extras(NamedTuple):
-    save: Path | None
-    groups: Path | None
-    plot: Path | None
-    label: str | None
-
-
-def fit_table(columns: Columns, files: Files, extras: Extras, options: dict[str, Any]) -> list[str]:
-    """Do the whole command, and return the lines of its summary. `options` are the estimator's."""
-    method, options = options.pop("method"), {name: value for name, value in options.items() if value is not None}
-    if method == "npmle" and "max_work" in options:
-        raise TableError("--max-work is for the methods smooth-dp and dp")
-    check_paths([files.table], [files.output, extras.groups], [extras.save, extras.plot])
+def fit_table(
+    source: Path, output: Path, given: Columns, reading: Reading, estimator: Estimator, added: Added, extras: Extras
+) -> list[str]:
+    """Do the whole command, and return the lines of its summary."""
+    check_paths([source], [output, extras.groups, extras.effects], [extras.save, extras.plot])
     if extras.plot:
         from dpshrink.plots.style import check_name
 
         check_name(extras.plot)
-    table = read_table(files.table, columns.wanted, files.encoding, files.sheet)
-    rows, data, numbers, remarks = read_rows(table, columns, files.decimal)
-    if not data.used.any():
-        raise TableError(f"no usable row: none has a finite value in each of {', '.join(map(repr, columns.measured))}")
-    refuse_wald_zeros(data, "--count and --trials or --exposure")
-    remarks += misuse.check_categories(rows.covariates) + misuse.unused_columns(table, columns)
-    label = _label_column(table, columns, extras.label) if extras.plot else None
-    groups = {key: at for key, at in split(table, columns.by).items() if data.used[at].any()}
-    misuse.check_estimates(data, columns, groups.values())
-    adapt(table, files.output, numbers)
+    observed = observe(source, given, reading)
+    table, columns, groups = observed.table, observed.columns, _groups_to_fit(observed, extras)
+    label = _label_column(observed, extras.label) if extras.plot else None
+    results = Results(observed, added, output)
 
-    fitter = Fitter(method, options, files, max(SAVED_ATOMS // len(groups), 1) if extras.save else 0)
-    parts = {key: rows.take(at) for key, at in groups.items()}
-    results, findings, saved = Results(data, files), {}, []
-    plotted: dict[Key, Fit] = {}
+    saved_atoms = max(SAVED_ATOMS // len(groups), 1) if extras.save else 0
+    fitter = Fitter(estimator, columns, results.added, saved_atoms, with_effects=extras.effects is not None)
+    parts = {key: observed.rows.take(at) for key, at in groups.items()}
+    fits: dict[Key, Fitted] = {}
     for key, fitted in zip(groups, fitter.each(parts, _PLOTTED_GROUPS if extras.plot else 0), strict=True):
         results.fill(groups[key], fitted.results, fitted.status)
-        findings[key] = fitted.findings
-        saved += [fitted.saved] if fitted.saved else []
-        plotted |= {key: fitted.fit} if fitted.fit else {}
+        fits[key] = fitted._replace(results={})
+    findings = {key: fitted.findings for key, fitted in fits.items()}
 
-    lines = [f"Read the sheet {table.sheet!r}."] if table.sheet else []
-    lines += summary.describe(method, results.counts(), findings, columns) + remarks
-    lines += results.write(table, columns.ratio)
+    categories = {name: own for name, own in observed.rows.covariates.items() if own.dtype == "category"}
+    lines = observed.choices + summary.describe(estimator.method, results.counts(), findings, columns, added.level)
+    lines += [
+        f"The covariate {name} is read as {len(own.categories):,} categories." for name, own in categories.items()
+    ]
+    lines += observed.remarks + results.write()
     if extras.save:
-        write_fits(extras.save, saved, asdict(columns))
-        lines.append(f"Wrote {extras.save}.")
+        lines.append(_save(fits, replace(columns, category=list(categories)), extras.save))
     if extras.groups:
-        write_table(summary.group_table(findings, columns.by, table), extras.groups)
+        write_table(side_tables.of_groups(findings, columns.by, table), extras.groups)
         lines.append(f"Wrote {extras.groups}.")
+    if extras.effects:
+        effects = {key: fitted.effects for key, fitted in fits.items()}
+        write_table(side_tables.of_effects(effects, columns.by, table), extras.effects)
+        lines.append(f"Wrote {extras.effects}.")
     if extras.plot:
-        _plot(plotted, {key: _Names(label, groups[key]) for key in plotted} if label else {}, columns.by, extras.plot)
-        lines.append(
-            f"Wrote {extras.plot}{f', for the first {len(plotted)} groups' if len(plotted) < len(groups) else ''}."
-        )
+        lines.append(_plot(fits, label, groups, columns.by, extras.plot))
     return lines
+
+
+def _groups_to_fit(observed: Observed, extras: Extras) -> dict[Key, np.ndarray | slice]:
+    """Those with a usable row. Refuse a table that no prior should be learned from."""
+    data, columns = observed.data, observed.columns
+    groups = {key: at for key, at in observed.groups.items() if data.used[at].any()}
+    if not groups:
+        raise TableError(f"no usable row: none has a finite value in each of {listing(columns.measured)}")
+    if columns.estimate is not None:
+        if columns.error is None:
+            refuse_narrow(data.z)
+        refuse_selected(data, groups.values())
+    if extras.save and all(data.used[at].sum() < LEAST_SAVED_ROWS for at in groups.values()):
+        raise TableError(f"a fit to fewer than {LEAST_SAVED_ROWS} rows would give them away, so leave out --save")
+    return groups
+
+
+def _save(fits: dict[Key, Fitted], columns: Columns, path: Path) -> str:
+    write_fits(path, saved := [fitted.saved for fitted in fits.values() if fitted.saved], columns.given())
+    if small := len(fits) - len(saved):
+        return (
+            f"Wrote {path}, without {small:,} groups of fewer than {LEAST_SAVED_ROWS} rows, which it would give away."
+        )
+    return f"Wrote {path}."
 
 
 class _Names:
@@ -87,25 +101,35 @@ class _Names:
         return str(self._column[self._rows[unit]].as_py())
 
 
-def _label_column(table: Table, columns: Columns, given: str | None) -> Any:
+def _label_column(observed: Observed, given: str | None) -> Any:
+    """By default, the column of text whose cells differ most."""
+    table = observed.table
     if given is not None:
         return as_text(table.columns[table.find(given)])
-    taken = {table.find(name) for name in columns.wanted}
+    taken, numbers = {table.find(name) for name in observed.columns.wanted}, Numbers(table, table.decimal)
     texts = [
-        at for at in range(min(len(table.names), 6)) if at not in taken and try_numbers(table, at, strict=False) is None
+        as_text(column)
+        for at, column in enumerate(table.columns[:_LABEL_COLUMNS])
+        if at not in taken and numbers.holds_text(column[:_LABEL_ROWS])
     ]
-    return max((as_text(table.columns[at]) for at in texts), key=lambda text: len(text[:1000].unique()), default=None)
+    return max(texts, key=lambda text: len(text[:_LABEL_ROWS].unique()), default=None)
 
 
-def _plot(fits: dict[Key, Fit], names: dict[Key, Any], by: list[str], path: Path) -> None:
+def _plot(fits: dict[Key, Fitted], label: Any, groups: dict[Key, np.ndarray | slice], by: list[str], path: Path) -> str:
     from dpshrink.plots import overview
     from dpshrink.plots.style import save
 
+    kept = {key: fitted.fit for key, fitted in fits.items() if fitted.fit}
+    names: dict[Key, Any] = {key: None if label is None else _Names(label, groups[key]) for key in kept}
     if not by:
-        save(overview(fits[()], names.get(())), path)
+        save(overview(kept[()], names[()]), path)
     else:
-        titles = {key: summary.group_name(by, key) for key in fits}
+        titles = {summary.group_name(by, key): key for key in kept}
         save(
-            overview({titles[key]: fit for key, fit in fits.items()}, {titles[key]: names.get(key) for key in fits}),
+            overview(
+                {title: kept[key] for title, key in titles.items()},
+                {title: names[key] for title, key in titles.items()},
+            ),
             path,
         )
+    return f"Wrote {path}{f', for the first {len(kept)} groups' if len(kept) < len(fits) else ''}."

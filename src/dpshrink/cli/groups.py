@@ -1,49 +1,34 @@
-"""Split a table's rows into groups, and work out each group's results, on all cores if there are many."""
+"""Work out each group's results, on all cores if there are many."""
 
 import logging
+import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from multiprocessing import get_context
-from typing import Any, NamedTuple
+from multiprocessing import get_context, parent_process
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 import dpshrink
-from dpshrink.cli.observations import Rows, categories
-from dpshrink.cli.summary import Findings, examine
-from dpshrink.cli.table_arguments import Files
+from dpshrink.cli.results import results_of
+from dpshrink.cli.summary import Findings, examine, naming_group
+from dpshrink.columns.covariates import Key
+from dpshrink.columns.observations import Rows
 from dpshrink.numerics.jit import Floats, set_thread_count, thread_count
+from dpshrink.options.declared import Added, Columns, Estimator
 from dpshrink.posterior.fit import Fit
 from dpshrink.posterior.saving import Saved
-from dpshrink.tables.table import Table, TableError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _log = logging.getLogger(__name__)
 
-MAX_GROUPS = 200_000
+LEAST_SAVED_ROWS = 5  # the prior of fewer rows is little but those rows, so it would give them away
 _GROUPS_FOR_PROCESSES = 300  # fewer do not pay for starting them
-Key = tuple[str, ...]
-
-
-def split(table: Table, by: list[str]) -> dict[Key, np.ndarray | slice]:
-    """The rows of each group, in the order of first appearance."""
-    if not by:
-        return {(): slice(None)}
-    columns, codes = [categories(table, table.find(name)) for name in by], np.zeros(len(table), np.int64)
-    for column in columns:
-        _, first, codes = np.unique(codes * len(column.levels) + column.codes, return_index=True, return_inverse=True)
-    if first.size > MAX_GROUPS:
-        raise TableError(f"--by makes {first.size:,} groups; the limit is {MAX_GROUPS:,}")
-    parts = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return {tuple(column.levels[column.codes[first[at]]] for column in columns): parts[at] for at in np.argsort(first)}
-
-
-def results_of(fit: Fit, files: Files, seed: int = 0) -> dict[str, Floats]:
-    results = fit.columns(files.level, files.margin)
-    if files.rank:
-        results |= dict(zip(("rank", "rank_lower", "rank_upper"), fit.ranks(files.level, seed=seed), strict=True))
-    return results
 
 
 class Fitted(NamedTuple):
@@ -51,6 +36,7 @@ class Fitted(NamedTuple):
     status: np.ndarray
     findings: Findings
     saved: Saved | None
+    effects: "dict[str, pd.DataFrame]"
     fit: Fit | None
 
 
@@ -58,19 +44,23 @@ class Fitted(NamedTuple):
 class Fitter:
     """Fits one group. It is plain data, so that another process can be given it."""
 
-    method: str
-    options: dict[str, Any]
-    files: Files
+    estimator: Estimator
+    columns: Columns
+    added: Added
     saved_atoms: int  # of the draws to save; 0 saves nothing
+    with_effects: bool
 
     def __call__(self, key: Key, rows: Rows, keep_fit: bool = False) -> Fitted:
-        estimator: Callable[..., Fit] = getattr(dpshrink, dpshrink.METHODS[self.method])
-        with warnings.catch_warnings():
+        options: dict[str, Any] = self.estimator.given() | {"moderated": bool(self.columns.moderated)}
+        estimator: Callable[..., Fit] = getattr(dpshrink, dpshrink.METHODS[options.pop("method")])
+        with warnings.catch_warnings(), naming_group(self.columns.by, key):
             warnings.simplefilter("ignore", dpshrink.ConvergenceWarning)  # the summary says so
-            fit = estimator(**rows.arguments(), **self.options)
-        results = results_of(fit, self.files, self.options["seed"])
-        saved = fit.to_saved(key, self.saved_atoms) if self.saved_atoms else None
-        return Fitted(results, fit.data.status_codes(), examine(fit, results), saved, fit if keep_fit else None)
+            fit = estimator(**rows.arguments(), **options)
+        results = results_of(fit, self.added, self.estimator.seed)
+        findings = examine(fit, results, self.added.level, with_new_unit=not key)
+        saved = fit.to_saved(key, self.saved_atoms) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
+        effects = {name: fit.effects(name) for name in rows.covariates if self.with_effects}  # type: ignore[attr-defined]
+        return Fitted(results, fit.data.status_codes(), findings, saved, effects, fit if keep_fit else None)
 
     def each(self, groups: dict[Key, Rows], fits_to_keep: int) -> Iterator[Fitted]:
         """The first groups are fitted here, which also compiles what the others need."""
@@ -80,9 +70,21 @@ class Fitter:
             _log.info("fitting %s", f"group {count + 1:,} of {len(keys):,}" if key else "the prior")
             yield self(key, groups[key], count < fits_to_keep)
         if here < len(keys):
-            with ProcessPoolExecutor(thread_count(), get_context("spawn"), set_thread_count, (1,)) as pool:
+            with ProcessPoolExecutor(thread_count(), get_context("spawn"), _start_worker) as pool:
                 for count, fitted in enumerate(
                     pool.map(self, keys[here:], map(groups.get, keys[here:]), chunksize=16), here
                 ):
                     _log.info("fitting group %s of %s", f"{count + 1:,}", f"{len(keys):,}")
                     yield fitted
+
+
+def _start_worker() -> None:
+    set_thread_count(1)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A parent that is killed cannot tell its workers to stop."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,1 +1,1 @@
-"""Shrinking the estimates in a table file."""
+"""Table files: reading them without changing a cell, and writing them back."""

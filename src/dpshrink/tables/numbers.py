@@ -1,104 +1,169 @@
 """Turning a table's cells into numbers, or saying which cell is not one."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.tables.table import Table, TableError, as_text, first_true, listing
+from dpshrink.tables.table import Column, Table, TableError, as_text, first_true, listing
 
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".", "-", "–", "—"]
-_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[%s]\d{3}$"
-
-
-def read_numbers(table: Table, columns: list[int], decimal: str | None, alike: int = 1) -> tuple[list[Floats], str]:
-    """The values in `columns`, NaN where missing, and the decimal mark that they use.
-
-    The first `alike` columns are in the same units, so either all of them have percent signs or none has.
-    """
-    plain = {at: _plain_numbers(table, at, decimal) for at in columns}
-    texts = {at: _cleaned(table, at) for at in columns if plain[at] is None}
-    percent = [at in texts and first_true(pc.ends_with(texts[at], "%")) >= 0 for at in columns]
-    if len(set(percent[:alike])) > 1:
-        raise TableError(f"only some of {listing([table.names[at] for at in columns[:alike]])} have percent signs")
-    has_points = (
-        any(
-            values is not None and not _is_numeric(table, at) and (values % 1 > 0).any() for at, values in plain.items()
-        )
-        if texts
-        else False
-    )
-    decimal = decimal or ("." if has_points else _decimal_mark(table, texts))
-    parsed = {
-        at: _parse(table, at, texts[at], decimal, is_percent)
-        for at, is_percent in zip(columns, percent, strict=True)
-        if at in texts
-    }
-    return [parsed.get(at, plain[at]) for at in columns], decimal  # type: ignore[misc]
+_MISSING = ["", "na", "#na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "missing", ".", "-", "–", "—"]
+_MISSING += ["not available", "not applicable", "not reported", "suppressed", "too few to report"]
+_NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+_PERCENT = r"[\s\x{a0}]?%"
+_SPACES = r" '’\x{a0}\x{202f}"  # these can only separate thousands
+_OTHER_MARK = {".": ",", ",": "."}
+_GLANCE = 1000  # rows, which nearly always settle a question about a column
 
 
-def try_numbers(table: Table, at: int, strict: bool = True) -> Floats | None:
-    """The column as numbers, or None if it is text. If `strict`, a stray word among numbers is an error."""
-    if not _is_numeric(table, at):
-        text = _cleaned(table, at)[:10_000].drop_null()
-        is_number = pc.match_substring_regex(text, r"^[+-]?[\d.,]+(e[+-]?\d+)? ?%?$")
-        is_code = pc.any(pc.match_substring_regex(text, r"^0\d")).as_py()  # such as 007
-        if is_code or (pc.sum(is_number).as_py() or 0) < (0.9 if strict else 1) * len(text):
+class Numbers:
+    """Reads a table's columns as numbers, all with one decimal mark. `missing` are the user's words for no value."""
+
+    def __init__(self, table: Table, decimal: str | None = None, missing: Sequence[str] = ()) -> None:
+        self.table, self.missing = table, [word.strip().lower() for word in missing]
+        self._is_sure = decimal is not None  # and so the other mark separates thousands
+        table.decimal = decimal or "."
+
+    def find_decimal_mark(self, columns: Sequence[int]) -> None:
+        """Learn it from these columns, unless it was given. Refuse if they could all be read in two ways."""
+        texts = {at: self.table.columns[at] for at in columns if not _is_numeric(self.table.columns[at])}
+        if self._is_sure or self._shows_mark([column[:_GLANCE] for column in texts.values()]):
+            return
+        if self._shows_mark(list(texts.values())):
+            return
+        for at, column in texts.items():
+            # Where commas separate the fields, a point is the decimal mark.
+            doubtful = _thousands("," if self.table.delimiter == "," else ".,")
+            if (row := first_true(pc.match_substring_regex(self.cleaned(column), doubtful))) >= 0:
+                cell = as_text(column)[row].as_py()
+                mark = "," if "," in cell else "."
+                raise TableError(
+                    f"{self.table.place(row, at)} is {cell!r}: if {mark!r} is the decimal mark, give --decimal "
+                    f"{mark!r}; if it separates thousands, give --decimal {_OTHER_MARK[mark]!r}"
+                )
+
+    def read(self, at: int) -> Floats:
+        """The column's values, NaN where missing."""
+        column = self.table.columns[at]
+        if (values := self._as_programs_write(column)) is not None:
+            return values
+        text, is_percent = self._standard(column)
+        if (row := first_true(pc.invert(_is_number(text, is_percent)))) >= 0:
+            cell = as_text(column)[row].as_py()
+            raise TableError(f"{self.table.place(row, at)} is {cell!r}, {self._fault(cell, is_percent)}")
+        return self._floats(text, is_percent)
+
+    def lenient(self, column: Column) -> Floats:
+        """The values of any cells, with NaN for those that are not numbers."""
+        if (values := self._as_programs_write(column)) is not None:
+            return values
+        text, is_percent = self._standard(column)
+        return self._floats(pc.if_else(_is_number(text, is_percent), text, None), is_percent)
+
+    def tiny_logs(self, at: int, rows: np.ndarray) -> Floats:
+        """The logs of cells such as 3e-442, which no float can hold. Any other cell gets −inf."""
+        text = self._standard(as_text(self.table.columns[at]).take(rows))[0]
+        parts = pc.extract_regex(text, r"^\+?(?P<digits>[\d.]*[1-9][\d.]*)e(?P<power>-\d+)$")
+        digits, power = (_cast(pc.struct_field(parts, name)) for name in ("digits", "power"))
+        return np.nan_to_num(np.log(digits) + power * np.log(10), nan=-np.inf)
+
+    def check_same_units(self, columns: Sequence[int]) -> None:
+        """Either all of these columns have percent signs, or none has."""
+        cells = [self.table.columns[at] for at in columns]
+        if len({not _is_numeric(own) and _has_percent(self.cleaned(own[:_GLANCE])) for own in cells}) > 1:
+            raise TableError(f"only some of {listing([self.table.names[at] for at in columns])} have percent signs")
+
+    def has_values(self, at: int) -> bool:
+        column = self.table.columns[at]
+        return any(self.cleaned(cells).null_count < len(cells) for cells in (column[:_GLANCE], column))
+
+    def holds_text(self, column: Column) -> bool:
+        """Whether any cell is a word, or a code such as 007."""
+        cells = self.cleaned(column).drop_null()
+        return first_true(pc.match_substring_regex(cells, r"^0\d")) >= 0 or bool(np.isnan(self.lenient(cells)).any())
+
+    def cleaned(self, column: Column) -> pa.ChunkedArray:
+        """The cells in lower case, and null where they are missing."""
+        text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(as_text(column))), "−", "-")
+        return pc.if_else(pc.is_in(text, pa.array(_MISSING + self.missing)), None, text)
+
+    def _shows_mark(self, columns: list[Column]) -> bool:
+        """Take the mark from the cells that can be read in only one way, if there are any."""
+        cells = pa.chunked_array([part for own in columns for part in self.cleaned(own).chunks], pa.string())
+
+        def count(pattern: str) -> int:
+            return int(pc.sum(pc.match_substring_regex(cells, pattern)).as_py() or 0)
+
+        grouped, plain = {}, {}
+        for mark, other in _OTHER_MARK.items():
+            grouped[mark] = count(_thousands(other, more=rf"+([{other}]\d{{3}}|[{mark}]\d+)"))  # 1,234,567 or 1,234.5
+            plain[mark] = count(rf"^[-+\d{_SPACES}]*[{mark}]\d[-+\de%{_SPACES}]*$") - count(_thousands(mark))  # 0.5
+        mark = max(".,", key=lambda mark: grouped[mark] + plain[mark])
+        self.table.decimal, self._is_sure = mark, grouped[mark] > 0
+        return grouped[mark] + plain[mark] > 0
+
+    def _as_programs_write(self, column: Column) -> Floats | None:
+        """The quick way, for a column of nothing but plain numbers."""
+        if not _is_numeric(column):
+            if self.table.decimal == ",":
+                return None
+            column = as_text(column)
+            column = pc.if_else(pc.is_in(column, pa.array(["", "NA", *self.missing])), None, column)
+        try:
+            return self._without_codes(_cast(column))
+        except pa.ArrowInvalid:
             return None
-    return read_numbers(table, [at], table.decimal)[0][0] if strict else np.empty(0)
+
+    def _standard(self, column: Column) -> tuple[pa.ChunkedArray, bool]:
+        """The cells with a decimal point and no separators of thousands, and whether they are percentages."""
+        text, mark = self.cleaned(column), self.table.decimal
+        separators = _SPACES + _OTHER_MARK[mark] * self._is_sure
+        is_grouped = pc.match_substring_regex(text, _thousands(separators, more=rf"+([{mark}]\d*)?"))
+        if first_true(is_grouped) >= 0:
+            text = pc.if_else(is_grouped, pc.replace_substring_regex(text, f"[{separators}]", ""), text)
+        if mark == ",":  # a point that is left must not pass for a decimal mark
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        return text, _has_percent(text)
+
+    def _floats(self, text: pa.ChunkedArray, is_percent: bool) -> Floats:
+        values = self._without_codes(_cast(pc.utf8_rtrim(text, "% \xa0")))
+        return values / 100 if is_percent else values
+
+    def _without_codes(self, values: Floats) -> Floats:
+        """A number that stands for a missing value, such as −999, does so however it is written."""
+        for word in self.missing:
+            if re.fullmatch(_NUMBER, word):
+                values[values == float(word)] = np.nan
+        return values
+
+    def _fault(self, cell: str, is_percent: bool) -> str:
+        if not re.search(r"\d", cell):
+            return f"not a number; if it stands for a missing value, give --missing {cell.strip()!r}"
+        if _OTHER_MARK[mark := self.table.decimal] in cell and re.fullmatch(r"[-+\d.,\s%]+", cell):
+            remedy = "" if self._is_sure else f"; if {_OTHER_MARK[mark]!r} separates thousands, give --decimal {mark!r}"
+            return f"not a number with the decimal mark {mark!r}{remedy}"
+        return "not a percentage like the others" if is_percent else "not a number"
 
 
-def _plain_numbers(table: Table, at: int, decimal: str | None) -> Floats | None:
-    """The quick way, for a column of nothing but numbers as programs write them."""
-    column = table.columns[at]
-    if not _is_numeric(table, at):
-        if decimal == "," or table.delimiter == ";":
-            return None
-        column = as_text(column)
-        column = pc.if_else(pc.is_in(column, pa.array(["", "NA"])), None, column)
-    try:
-        return np.array(pc.cast(column, pa.float64(), safe=False).fill_null(np.nan))
-    except pa.ArrowInvalid:
-        return None
+def _thousands(separators: str, more: str = "") -> str:
+    """The pattern of 1,234, and of `more` that follows its last group."""
+    return rf"^[+-]?[1-9]\d{{0,2}}([{separators}]\d{{3}}){more}$"
 
 
-def _parse(table: Table, at: int, text: pa.ChunkedArray, decimal: str, is_percent: bool) -> Floats:
-    if decimal == ",":  # a point here would separate thousands, so it must not pass for a decimal mark
-        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-    pattern = _NUMBER.replace("$", r"[\s\x{a0}]?%$") if is_percent else _NUMBER
-    if (row := first_true(pc.invert(pc.match_substring_regex(text, pattern)))) >= 0:
-        cell = as_text(table.columns[at])[row].as_py()
-        hint = f" with the decimal mark {decimal!r}" if {".", ","} - {decimal} & set(cell) else ""
-        kind = "a percentage like the others" if is_percent else "a number"
-        raise TableError(f"{table.place(row, at)} is {cell!r}, not {kind}{hint}")
-    values = np.array(pc.cast(pc.utf8_rtrim(text, "% \xa0"), pa.float64(), safe=False).fill_null(np.nan))
-    return values / 100 if is_percent else values
-
-
-def _is_numeric(table: Table, at: int) -> bool:
-    column = table.columns[at]
+def _is_numeric(column: Column) -> bool:
     return not isinstance(column, list) and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 
-def _cleaned(table: Table, at: int) -> pa.ChunkedArray:
-    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(as_text(table.columns[at]))), "−", "-")
-    return pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
+def _is_number(text: pa.ChunkedArray, is_percent: bool) -> pa.ChunkedArray:
+    return pc.match_substring_regex(text, f"^{_NUMBER}{_PERCENT * is_percent}$")
 
 
-def _decimal_mark(table: Table, texts: dict[int, pa.ChunkedArray]) -> str:
-    def count(pattern: str) -> int:
-        return sum(pc.sum(pc.match_substring_regex(text, pattern)).as_py() or 0 for text in texts.values())
+def _has_percent(text: pa.ChunkedArray) -> bool:
+    return first_true(pc.ends_with(text, "%")) >= 0
 
-    commas, points = count("[,]"), count("[.]")
-    mark = "," if commas > points else "."
-    # Semicolons go with decimal commas, and other delimiters with points. The other mark may group thousands.
-    if (mark == ",") != (table.delimiter == ";") and 0 < max(commas, points) == count(_MAYBE_THOUSANDS % mark):
-        at, row = next(
-            (at, row) for at, text in texts.items() if (row := first_true(pc.match_substring(text, mark))) >= 0
-        )
-        raise TableError(
-            f"{table.place(row, at)} is {texts[at][row].as_py()!r}: if {mark!r} is the decimal mark, give "
-            f"--decimal {mark!r}; if it separates thousands, remove it"
-        )
-    return mark
+
+def _cast(column: pa.ChunkedArray) -> Floats:
+    return np.array(pc.cast(column, pa.float64(), safe=False).fill_null(np.nan))

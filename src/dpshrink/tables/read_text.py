@@ -15,12 +15,13 @@ import pyarrow.csv
 
 from dpshrink.tables.table import (
     HEADER_SEARCH,
+    Header,
     Table,
     TableError,
     check_rows,
+    check_unpacked,
     compression,
     first_true,
-    header_rank,
     matching,
 )
 
@@ -31,12 +32,12 @@ _FIRST_NUMBERS = ("baseMean", "logFC")  # the first columns of DESeq2, and of li
 _LOOSE_QUOTE = re.compile(r'(^|\t)"(?!([^"\t]|"")*"(\t|\r?$))', re.MULTILINE)
 
 
-def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
+def read_text(path: Path, header: Header, encoding: str | None) -> Table:
     text, encoding = _decoded(path, encoding)
     head = list(itertools.islice(io.StringIO(text[:_BLOCK], newline=""), HEADER_SEARCH))
     if not "".join(head).strip():
         raise TableError(f"{path} is empty")
-    at, delimiter = _find_header(head, wanted)
+    at, delimiter = _find_header(head, header)
     text = text[len("".join(head[:at])) :]
     if delimiter == " " or re.search(f'[{delimiter}] +"', head[at]):  # the spaces that align columns are not cells
         text = re.sub(rf'(?m)("[^"\n]*")|^ +| +(?=\r?$)|([{delimiter}]) +', r"\1\2", text)
@@ -46,7 +47,7 @@ def read_text(path: Path, wanted: Sequence[str], encoding: str | None) -> Table:
     rows = csv.reader(lines, delimiter=delimiter, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
     names = next(rows)
     header_lines, body = rows.line_num, text[lines.tell() :]
-    if _has_row_names(names, [row for row in itertools.islice(rows, 20) if any(row)], wanted, delimiter, body):
+    if _has_row_names(names, [row for row in itertools.islice(rows, 20) if any(row)], header.wanted, delimiter, body):
         names = ["", *names]
     del text, lines
     columns, numbers = _read_rows(body.encode(), len(names), delimiter, quoted, first_line=at + header_lines + 1)
@@ -60,6 +61,9 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
         with pa.input_stream(str(path), compression(path)) as stream:
             while block := stream.read(_BLOCK):
                 check_rows(lines := lines + block.count(b"\n"))
+                check_unpacked(path, len(content) + len(block))
+                if len(block) == _BLOCK and b"\n" not in block and b"\r" not in block:
+                    raise TableError(f"{path} has a line of over {_BLOCK >> 20} MB, which is the limit")
                 content += block
     except OSError as error:
         raise TableError(f"{path} cannot be read whole: {error}") from None
@@ -70,11 +74,11 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
         raise TableError(f"{path} is not {found or 'utf-8'} text; name its --encoding") from None
 
 
-def _find_header(head: list[str], wanted: Sequence[str]) -> tuple[int, str]:
+def _find_header(head: list[str], header: Header) -> tuple[int, str]:
     def rank(candidate: tuple[int, str]) -> tuple:
         at, delimiter = candidate
         row = next(csv.reader(head[at : at + 3], delimiter=delimiter, skipinitialspace=True), [])
-        found, cells = header_rank(row, wanted)
+        found, cells = header.rank(row)
         # A comment or a title may name the columns too, so it is the header only where nothing else will do.
         return found, not head[at].startswith("#"), delimiter != " ", cells
 
@@ -91,6 +95,8 @@ def _has_row_names(names: list[str], rows: list[list[str]], wanted: Sequence[str
         return True
     if has_last and delimiter == ",":  # a decimal comma, more likely
         return False
+    if has_last and matching(_FIRST_NUMBERS, names[0]) and all(row[0].isdecimal() for row in rows):
+        return True  # numbers of genes, such as Entrez's
     # Text under a name that must head numbers can only be a row name.
     if (
         not has_last

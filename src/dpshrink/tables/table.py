@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from dpshrink.numerics.checks import MAX_UNITS
 
 HEADER_SEARCH = 200  # rows
+_MOST_PACKING = 200  # set far above real tables, which pack 3 to 20 times
+_ANY_UNPACKED = 1 << 28  # bytes that cost little, however well they were packed
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".dta": "stata"}
 _FORMATS |= dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook")
 _UNSUPPORTED = (".zip", ".xz", ".7z", ".json", ".feather", ".rds", ".rdata", ".sav")
@@ -46,6 +48,9 @@ class Table:
             raise TableError(f"{len(matches)} columns could be {name!r}: {listing([self.names[at] for at in matches])}")
         return matches[0]
 
+    def has(self, *names: str) -> bool:
+        return all(matching(self.names, name) for name in names)
+
     def place(self, row: int, column: int) -> str:
         line = "" if self.lines is None else f" (line {self.lines[row]})"
         return f"row {row + 1}{line}, column {self.names[column]!r}"
@@ -71,17 +76,37 @@ def check_rows(count: int) -> None:
         raise TableError(f"the table has more than {MAX_UNITS:,} rows, which is the limit; split it")
 
 
-def header_rank(row: Sequence[object], wanted: Sequence[str]) -> tuple[int, int]:
-    """Rows rank by the wanted names in them, and then by their cells, so that a wrong name can list the right ones."""
-    found, cells = sum(bool(matching(row, name)) for name in wanted), sum(str(cell).strip() != "" for cell in row)
-    return found, min(cells, 2) if found else cells
+def check_unpacked(path: Path, size: int) -> None:
+    if size > max(_ANY_UNPACKED, _MOST_PACKING * path.stat().st_size):
+        raise TableError(f"{path} unpacks to over {_MOST_PACKING} times its size, which is the limit; unpack it first")
+
+
+class Header(NamedTuple):
+    """What marks the row of a table's column names."""
+
+    wanted: Sequence[str] = ()  # each of these names counts
+    known: Sequence[Sequence[str]] = ()  # one of these sets counts if it is whole
+
+    def rank(self, row: Sequence[object]) -> tuple[int, int]:
+        """By the names found, and then by the cells, so that an error for a wrong name can list the right ones."""
+        cells = [words for cell in row if (words := _words(cell))]
+        present = set(cells)
+        found = sum(_words(name) in present for name in self.wanted)
+        found += any(present.issuperset(map(_words, names)) for names in self.known)
+        return found, min(len(cells), 2) if found else len(cells)
+
+    @property
+    def best(self) -> int:
+        """The most that can be found in a row."""
+        return len(self.wanted) + bool(self.known)
 
 
 def matching(names: Sequence[object], name: str) -> list[int]:
-    def words(text: object) -> list[str]:
-        return str(text).casefold().replace("_", " ").split()
+    return [at for at, own in enumerate(names) if _words(own) == _words(name)]
 
-    return [at for at, own in enumerate(names) if words(own) == words(name)]
+
+def _words(text: object) -> tuple[str, ...]:
+    return tuple(str(text).casefold().replace("_", " ").split())
 
 
 def listing(names: Sequence[str]) -> str:

@@ -30,8 +30,11 @@ def check_output(path: Path) -> None:
         raise TableError(f"{path}: this format is only read; write text, .parquet or .xlsx")
 
 
-def adapt(table: Table, path: Path, numbers: dict[int, Floats]) -> None:
-    """Ready the table for its new format, or refuse before the work of fitting. `numbers` are the parsed columns."""
+def adapt(table: Table, path: Path, numbers: dict[int, Floats], added: int) -> None:
+    """Ready the table for its new format, or refuse before the work of fitting.
+
+    `numbers` are the parsed columns, and `added` is how many columns it will gain.
+    """
     kind = file_format(path)
     if kind in ("parquet", "workbook") and table.delimiter:
         for at, values in numbers.items():
@@ -44,7 +47,7 @@ def adapt(table: Table, path: Path, numbers: dict[int, Floats]) -> None:
     if kind == "parquet" and len(set(table.names)) < len(table.names):
         twice = next(name for name in table.names if table.names.count(name) > 1)
         raise TableError(f"Parquet cannot hold two columns called {twice!r}; rename one, or write CSV")
-    if kind == "workbook" and (len(table) > _XLSX_ROWS or len(table.names) + 11 > _XLSX_COLUMNS):
+    if kind == "workbook" and (len(table) > _XLSX_ROWS or len(table.names) + added > _XLSX_COLUMNS):
         raise TableError(f"xlsx holds {_XLSX_ROWS:,} rows and {_XLSX_COLUMNS:,} columns; write CSV or Parquet")
 
 

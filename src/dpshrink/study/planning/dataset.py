@@ -1,54 +1,61 @@
 """The schema of one entry of the config's `datasets`."""
 
-from typing import Literal
+import argparse
+from typing import Any, Literal, NoReturn, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from dpshrink import METHODS
+from dpshrink.options.declared import DECLARED, FIT_OPTIONS, as_arguments, check_together, is_switch
+
+# The workflow names a dataset's files, so these keys are true or false. Each file's name is its method's, then this.
+SIDE_FILES = {"save": ".fit", "groups": "_groups.csv", "effects": "_effects.csv"}
+_KEYS = [name for name in DECLARED if name not in ("method", "plot")]  # the workflow gives those two
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(message)
 
 
 class Dataset(BaseModel):
-    """A table to fit. Every key after `path` and `methods` is the option of `dpshrink fit` of the same name."""
+    """A table to fit. Every key but `path` and `methods` is the option of `dpshrink fit` of the same name."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="allow")
 
     path: str
     methods: list[Literal[*METHODS]] = ["smooth-dp"]  # type: ignore[valid-type]
-    estimate: str | None = None
-    se: str | None = None
-    variance: str | None = None
-    statistic: str | None = None
-    p_value: str | None = None
-    ci: tuple[str, str] | None = None
-    ci_level: float | None = None
-    ratio: bool = False
-    df: float | str | None = None
-    count: str | None = None
-    exposure: str | None = None
-    trials: str | None = None
-    reference: float | None = None
-    covariate: str | list[str] | None = None
-    by: str | list[str] | None = None
-    se_dependence: Literal["auto", "off", False] = "auto"  # YAML reads a bare `off` as false
-    rank: bool = False
-    label: str | None = None
 
     @model_validator(mode="after")
-    def _has_data(self) -> "Dataset":
-        if (self.estimate is None) == (self.count is None):
-            raise ValueError("give either `estimate` or `count`")
-        self.se_dependence = self.se_dependence or "off"
+    def _suits_the_command(self) -> Self:
+        for key, value in self._options.items():
+            if key not in _KEYS:
+                raise ValueError(f"there is no key `{key}`; the keys are path, methods, {', '.join(_KEYS)}")
+            if key in SIDE_FILES and not isinstance(value, bool):
+                raise ValueError(f"`{key}` must be true or false, since the workflow names the file")
+            is_single = "nargs" not in DECLARED[key] and DECLARED[key].get("action") != "append"
+            if isinstance(value, dict) or (is_single and isinstance(value, list)):
+                raise ValueError(f"`{key}` takes one value")
+        parser = _Parser()
+        for options in FIT_OPTIONS:
+            options.add_to(parser)
+        for method in self.methods:
+            arguments = [*self.fit_options(), *self.side_files(method), "--method", method, "--plot", "plot"]
+            check_together(vars(parser.parse_args(arguments)))
         return self
 
     def fit_options(self) -> list[str]:
-        """True is a flag, a list repeats its option, and a tuple follows it."""
-        arguments = []
-        for key, value in self.model_dump(exclude={"path", "methods"}, exclude_defaults=True).items():
-            option = f"--{key.replace('_', '-')}"
-            if value is True:
-                arguments.append(option)
-            elif isinstance(value, tuple):
-                arguments += [option, *value]
-            else:
-                arguments += [f"{option}={item}" for item in (value if isinstance(value, list) else [value])]
-        return arguments
+        values = {key: value for key, value in self._options.items() if key not in SIDE_FILES}
+        # YAML reads a bare `on` or `off` as true or false.
+        words = {
+            key: "on" if own else "off" for key, own in values.items() if isinstance(own, bool) and not is_switch(key)
+        }
+        return as_arguments(values | words)
+
+    def side_files(self, stem: str) -> list[str]:
+        """The options for the further files that were asked for."""
+        return as_arguments({key: stem + ending for key, ending in SIDE_FILES.items() if self._options.get(key)})
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {key: value for key, value in sorted((self.model_extra or {}).items()) if value is not None}

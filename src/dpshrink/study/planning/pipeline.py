@@ -52,7 +52,7 @@ class Pipeline:
         return locate(self.config.datasets[dataset].path, self.home)
 
     def fit_options(self, dataset: str) -> list[str]:
-        return [*self.config.datasets[dataset].fit_options(), f"--seed={self.config.seed}"]
+        return [f"--seed={self.config.seed}", *self.config.datasets[dataset].fit_options()]  # its own seed wins
 
     def left_out(self, study: str) -> list[str]:
         """A message for each of the study's methods that cannot run here."""

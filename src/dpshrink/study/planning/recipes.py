@@ -51,7 +51,7 @@ def _dataset_text(pipeline: Pipeline, name: str) -> str:
     recipe = {
         "path": pipeline.config.datasets[name].path,
         "content": file_digest(pipeline.dataset_path(name)),
-        "options": pipeline.fit_options(name),
+        "options": pipeline.fit_options(name) + pipeline.config.datasets[name].side_files(""),
         "code": command.fingerprint,
         "packages": package_versions() | command.versions,
     }

@@ -1,0 +1,69 @@
+"""Two-sided p-values, the size |t| of their statistic, and its degrees of freedom: any two give the third.
+
+p-values are held as logs, since tools print some that are too small for a float.
+"""
+
+import numpy as np
+
+from dpshrink.columns.rounded import Rounded
+from dpshrink.numerics.jit import Floats
+
+TIGHT = 1e-4  # the relative gap between two forms of one statistic that a tool's own arithmetic may leave
+_LEAST_DF, _MOST_DF = 1.0, 1e6
+_LEAST_LOG_P = -600.0  # scipy's t quantile holds down to here
+_HALVINGS = 30
+_TELLING_ROWS = 200  # of the largest statistics, whose p-values say most of the df
+
+
+def size_of(log_p: Floats, df: Floats | float | None = None) -> Floats:
+    """|t|, or without `df`, |z|."""
+    from scipy.special import betaln, ndtri_exp, stdtrit
+
+    if df is None:
+        return np.abs(ndtri_exp(log_p - np.log(2)))
+    size = np.where(log_p == 0, 0.0, np.abs(stdtrit(df, np.exp(log_p.clip(_LEAST_LOG_P)) / 2)))
+    if (is_far := log_p < _LEAST_LOG_P).any():
+        # There p = x^a / (a B(a, ½) √(1 − x)), nearly, with a = df / 2 and x = df / (df + t²).
+        a = np.broadcast_to(df, log_p.shape)[is_far].clip(None, _MOST_DF) / 2
+        log_x = rough = (log_p[is_far] + np.log(a) + betaln(a, 0.5)) / a
+        for _ in range(3):
+            log_x = rough + np.log(-np.expm1(log_x)) / (2 * a)
+        size[is_far] = np.sqrt(2 * a * np.expm1(-log_x))
+    return size
+
+
+def sizes_of(log_p: Rounded, df: Floats | float | None = None) -> Rounded:
+    return log_p.map(lambda values: size_of(values, df))
+
+
+def could_be_of(size: Rounded, log_p: Rounded) -> bool:
+    """Whether, in most rows, some df makes this the p-value of this statistic."""
+    least, most = sizes_of(log_p), sizes_of(log_p, _LEAST_DF)
+    return size.agrees(Rounded(least.value, least.low, most.high), TIGHT)
+
+
+def common_df(size: Rounded, log_p: Rounded) -> float:
+    """The df of most rows."""
+    usable = np.flatnonzero(np.isfinite(size.value) & np.isfinite(log_p.value) & (log_p.value < 0))
+    doubt = (log_p.high - log_p.low)[usable] / (1 + size.value[usable] ** 2) ** 2
+    telling = usable[np.lexsort((-size.value[usable], doubt))[:_TELLING_ROWS]]
+    return float(np.median(_solve_df(size.value[telling], log_p.value[telling]))) if telling.size else _MOST_DF
+
+
+def df_of(size: Rounded, log_p: Rounded) -> Floats:
+    """Each row's df: the common one, unless its p-value says otherwise."""
+    df = np.full(size.value.size, common := common_df(size, log_p))
+    own = ~size.meets(sizes_of(log_p, common), TIGHT) & np.isfinite(size.value) & np.isfinite(log_p.value)
+    df[own] = _solve_df(size.value[own], log_p.value[own])
+    return df.round(3)
+
+
+def _solve_df(size: Floats, log_p: Floats) -> Floats:
+    """By bisection. The more df, the smaller is the statistic that a p-value stands for."""
+    low, high = np.full(size.size, _LEAST_DF), np.full(size.size, _MOST_DF)
+    for _ in range(_HALVINGS):
+        middle = np.sqrt(low * high)
+        with np.errstate(over="ignore"):
+            needs_more = size_of(log_p, middle) > size
+        low, high = np.where(needs_more, middle, low), np.where(needs_more, high, middle)
+    return high
