@@ -40,10 +40,13 @@ def fingerprint(*modules: str) -> str:
 @cache
 def source(module: str) -> str:
     """The text of a module, or nothing if it has no Python file."""
+    path = location(module)
+    return decode_source(path.read_bytes()) if path else ""
+
+
+def location(module: str) -> Path | None:
     spec = _find(module)
-    if spec and spec.origin and spec.origin.endswith(".py"):
-        return decode_source(Path(spec.origin).read_bytes())
-    return ""
+    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
 @cache
