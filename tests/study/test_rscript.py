@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dpshrink import fit_npmle
-from dpshrink.study import benchmark
+from dpshrink.study.baselines import moderated_statistic
 from dpshrink.study.planning.checks import check_plugins
 from dpshrink.study.planning.config import ConfigError, parse_config
 from dpshrink.study.replicate import as_fit
@@ -102,7 +102,8 @@ def test_mixsqp_finds_our_npmle(sample):
     if reason := rscript.missing("scripts/peers/mixsqp.R"):
         pytest.skip(reason)
     _, z, se = sample
-    assert benchmark.mixsqp(z, se).mean == pytest.approx(fit_npmle(z, se, grid=300).mean, abs=0.01)
+    result = rscript.run_script(z, {"se": se}, 0, "scripts/peers/mixsqp.R", {})
+    assert result["mean"] == pytest.approx(fit_npmle(z, se, grid=300).mean, abs=0.01)
 
 
 def test_ashr_shrinks_and_finds_signs(sample, tmp_path):
@@ -114,3 +115,34 @@ def test_ashr_shrinks_and_finds_signs(sample, tmp_path):
     assert result["lfsr"][z.argmax()] < 0.001 < 0.5 < result["lfsr"][np.abs(z).argmin()]
     (tmp_path / "sd.R").write_text("function(z) ashr::ash(z, 1)$result$PosteriorSD")
     assert result["sd"] == pytest.approx(rscript.run_script(z, {}, 0, str(tmp_path / "sd.R"), {})["mean"])
+
+
+def test_ashr_is_given_the_moderated_se_and_df(sample, tmp_path):
+    if reason := rscript.missing("scripts/peers/ashr.R"):
+        pytest.skip(reason)
+    rng, z, df = np.random.default_rng(1), sample[1], np.full(300, 4.0)
+    se = np.sqrt(rng.f(4, 6, 300))
+    statistic, total = moderated_statistic(z, se, df)
+    given = [({"se": se, "df": df}, {"moderate": True}), ({"se": z / statistic, "df": total}, {})]
+    theirs, ours = (rscript.run_script(z, inputs, 0, "scripts/peers/ashr.R", more)["mean"] for inputs, more in given)
+    assert theirs == pytest.approx(ours, abs=1e-3)
+
+
+def test_sourced_files_are_part_of_a_script(tmp_path):
+    (tmp_path / "inner.R").write_text("level <- 1; library(noSuchPackage)")
+    (tmp_path / "outer.R").write_text('source("inner.R")')
+    (tmp_path / "f.R").write_text(f'base::source(file.path("{tmp_path}", "outer.R"), chdir = TRUE)\nf <- function(z) z')
+    before = rscript.inspect.__wrapped__(str(tmp_path / "f.R"))
+    assert before.sourced == [str(tmp_path / "outer.R"), str(tmp_path / "inner.R")]
+    assert before.missing == ["noSuchPackage"]
+    (tmp_path / "inner.R").write_text("level <- 2; library(noSuchPackage)")
+    assert rscript.inspect.__wrapped__(str(tmp_path / "f.R")).code != before.code
+
+
+@pytest.mark.parametrize("line", ["source(Sys.getenv('HELPERS'))", "lapply(list.files('R'), source)"])
+def test_a_computed_source_must_be_listed(tmp_path, line):
+    (tmp_path / "f.R").write_text(f"{line}\nf <- function(z) z")
+    method = {"script": str(tmp_path / "f.R")}
+    with pytest.raises(ConfigError, match="list that file under `files`"):
+        check_plugins(parse_config({"methods": {"f": method}}))
+    check_plugins(parse_config({"methods": {"f": method | {"files": [str(tmp_path)]}}}))

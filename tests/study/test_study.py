@@ -10,6 +10,7 @@ from reference import TABLE1
 from scipy import stats
 
 from dpshrink import Mixture, bayes_rule
+from dpshrink.study.fingerprints import describe
 from dpshrink.study.metrics import hellinger
 from dpshrink.study.planning import recipes
 from dpshrink.study.planning.checks import check_plugins
@@ -23,6 +24,7 @@ from dpshrink.study.summaries import summarize
 
 ROOT = Path(__file__).parents[2]
 CONFIG = yaml.safe_load((ROOT / "config/config.yaml").read_text())
+TABLE1_METHODS = set(CONFIG["studies"]["table1"]["methods"])
 
 
 def changed(path, value):
@@ -35,7 +37,7 @@ def changed(path, value):
 
 
 def plan_of(config, study="table1"):
-    return make_plan(parse_config(config), study, (), "host")
+    return make_plan(parse_config(config), study, "host")
 
 
 @pytest.mark.parametrize(
@@ -60,6 +62,8 @@ def plan_of(config, study="table1"):
         ("methods.bnp.grid", {"sweeps": [10, 10.0]}, "appears twice with bnp_sweeps10"),
         ("methods.bnp.script", "mine.R", "methods.bnp: give call or script, and not both"),
         ("methods.ashr.script", "nowhere.R", "there is no file nowhere.R"),
+        ("studies.table1.failures", "skip", "'stop' or 'count'"),
+        ("studies.table1.tables.table2.where", {"signl": 3}, "did you mean 'signal'"),
         ("replicates", 10**6, "replicates_per_job"),
     ],
 )
@@ -68,7 +72,7 @@ def test_a_mistake_in_the_config_is_named(path, value, message):
         config = parse_config(changed(path, value))
         check_job_count(config, None)
         check_plugins(config)
-        make_plan(config, "table1", (), "host")
+        make_plan(config, "table1", "host")
 
 
 def test_numbers_that_yaml_reads_as_text_are_numbers():
@@ -86,12 +90,14 @@ def test_adding_a_cell_or_method_changes_no_other_task():
     assert all(after.task(*name).identity == task.identity for name, task in before.items())
 
 
-def test_a_new_package_version_is_a_code_change(monkeypatch):
-    before = plan_of(CONFIG).tasks[0]
-    monkeypatch.setattr(
-        "dpshrink.study.planning.plan.package_versions", lambda: before.spec["packages"] | {"clarabel": "99"}
-    )
-    assert plan_of(CONFIG).tasks[0].identity != before.identity
+@pytest.mark.parametrize(
+    ("package", "reruns"), [("clarabel", {"npmle"}), ("platformdirs", set()), ("numba", TABLE1_METHODS)]
+)
+def test_a_new_version_reruns_the_methods_that_compute_with_it(monkeypatch, package, reruns):
+    before, version = plan_of(CONFIG).tasks, describe._version
+    monkeypatch.setattr(describe, "_version", lambda name: "99" if name == package else version(name))
+    pairs = zip(before, plan_of(CONFIG).tasks, strict=True)
+    assert {old.method for old, new in pairs if old.identity != new.identity} == reruns
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -182,7 +188,7 @@ def test_fresh_replicates_agree_with_independent_values(cell, method):
 
 
 def test_a_full_run_agrees_with_independent_values():
-    path = ROOT / "results/table1/summary.csv"
+    path = ROOT / "paper_figures/data/table1/summary.csv"
     if not path.exists():
         pytest.skip("run `snakemake table1` first")
     for row in pd.read_csv(path).to_dict("records"):

@@ -1,4 +1,4 @@
-"""For the speed study: peers in R, and each method's distance from the exact answer to its own problem."""
+"""For the studies of time: our whole answer, and each method's distance from the exact answer to its own problem."""
 
 from functools import lru_cache
 
@@ -11,8 +11,7 @@ from dpshrink.estimators.smooth_dp import fit_smooth_dp
 from dpshrink.families.data import Observations
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
-from dpshrink.study.replicate import Sample, as_fit
-from dpshrink.study.running.rscript import missing_r, run_script
+from dpshrink.study.replicate import Sample
 
 _REFERENCE_ERROR = 1e-4
 
@@ -26,21 +25,6 @@ def whole_answer(z: Observations, se: ArrayLike = 1.0, df: Floats | None = None,
 def with_intervals(z: Observations, se: ArrayLike = 1.0, df: Floats | None = None, seed: int = 0) -> dict[str, Floats]:
     """Every column of a table."""
     return {"mean": fit_smooth_dp(z, se, df=df, seed=seed).columns()["post_mean"]}
-
-
-def mixsqp(z: Floats, se: Floats, grid: int = PAPER_GRID) -> Fit:
-    """The NPMLE by R's mixsqp, with its default settings."""
-    return _run_peer("mixsqp", "npmle", z, se, 0, grid=grid)
-
-
-def nimble(z: Floats, se: Floats, seed: int, burn_in: int = 2000, sweeps: int = 10000) -> Fit:
-    """The paper's model by R's nimble, with at most 30 clusters. Its compilation is not timed."""
-    return _run_peer("nimble", "dp", z, se, seed, burn_in=burn_in, sweeps=sweeps)
-
-
-def missing_peers() -> str | None:
-    """Why the peers cannot run, if they cannot."""
-    return missing_r()
 
 
 def numerical_error(fit: Fit, sample: Sample, most_units: int = 1000) -> float | None:
@@ -60,7 +44,3 @@ def _reference(method: str, z_bytes: bytes, se_bytes: bytes) -> Floats:
     if method == "smooth-dp":
         return fit_smooth_dp(z, se, tolerance=_REFERENCE_ERROR, max_work=2).mean
     return fit_dp(z, se, support=(-10, 10), tolerance=_REFERENCE_ERROR, max_work=2).mean
-
-
-def _run_peer(peer: str, method: str, z: Floats, se: Floats, seed: int, **options: int) -> Fit:
-    return as_fit(run_script(z, {"se": se}, seed, f"scripts/peers/{peer}.R", options), method, z)

@@ -75,5 +75,7 @@ def hellinger(fit: Fit, sample: Sample, draws: int = 100) -> dict[str, float] | 
 
 
 def converged(fit: Fit, sample: Sample) -> dict[str, float]:
-    """Whether the fit met its own tolerance, with the KKT gap or Monte Carlo error that it reports."""
-    return {key: float(fit.diagnostics[key]) for key in ("converged", "kkt_gap", "mc_error") if key in fit.diagnostics}
+    """Whether the fit met its own tolerance, with its KKT gap or Monte Carlo error. Nothing, if it reports none."""
+    errors = {key: float(fit.diagnostics[key]) for key in ("kkt_gap", "mc_error") if key in fit.diagnostics}
+    has_converged = fit.diagnostics.get("converged", True)  # which is all that a `Fit` says unless it is told
+    return {"converged": float(has_converged)} | errors if errors or not has_converged else {}

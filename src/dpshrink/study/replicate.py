@@ -7,6 +7,7 @@ import math
 import random
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -28,6 +29,10 @@ from dpshrink.study.plugins import COLUMNS, FAMILY_INPUTS, KEY_COLUMNS, load, of
 _warm: set[str] = set()  # the methods that this process has called
 
 
+class MethodError(RuntimeError):
+    """The method raised an exception, or returned what cannot be scored."""
+
+
 class Truth(NamedTuple):
     """What a scenario returns. With a `prior`, the means were drawn from it, and the oracle is its Bayes rule.
 
@@ -42,6 +47,7 @@ class Truth(NamedTuple):
     df: ArrayLike | None = None
     covariates: Any = None
     oracle: ArrayLike | None = None
+    extras: Any = None  # for the metrics alone
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Sample:
     family: Family | None = None  # unless the data are normal with known se
     covariates: Any = None
     best: Floats | None = None
+    extras: Any = None
 
     @property
     def counts(self) -> Family | None:
@@ -101,14 +108,22 @@ def make_sample(task: dict[str, Any], replicate: int) -> Sample:
         raise ValueError(f"{scenario['call']} must give finite means, each with a positive, finite standard error")
     family = None if type(data.rows) is Normal else data.rows
     best = None if truth.oracle is None else check_vector("oracle", truth.oracle)
-    return Sample(data.z, data.se.copy(), means, truth.prior, family, truth.covariates, best)
+    return Sample(data.z, data.se.copy(), means, truth.prior, family, truth.covariates, best, truth.extras)
 
 
-def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
-    """Return the loss, the regret, the squared distance to the oracle, the CPU seconds and each metric."""
+def run_replicate(task: dict[str, Any], replicate: int, function: Callable[..., Any] | None = None) -> dict[str, float]:
+    """Return the loss, the regret, the squared distance to the oracle, the CPU seconds and each metric.
+
+    `function`, if given, is called in place of the method's own.
+    """
     sample, method = make_sample(task, replicate), task["method"]
     seed = derive_seed(task["seed"], task["scenario"]["name"], task["cell"], replicate, method["name"]) % 2**31
-    fit, seconds = _timed_fit(method, sample, seed)
+    try:
+        fit, seconds = _timed_fit(method, function or load(method["call"]), sample, seed)
+    except (MemoryError, OSError):  # the machine's fault, which is no result
+        raise
+    except Exception as error:
+        raise MethodError(f"{type(error).__name__}: {error}") from error
     loss = float(np.sum((fit.mean - sample.means) ** 2))
     values = {
         "loss": loss,
@@ -129,7 +144,7 @@ def run_replicate(task: dict[str, Any], replicate: int) -> dict[str, float]:
     return values
 
 
-def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, float]:
+def _timed_fit(method: dict[str, Any], function: Callable[..., Any], sample: Sample, seed: int) -> tuple[Fit, float]:
     """A call is repeated if it was the method's first, or had to import or compile anything."""
     for _ in range(2):
         inputs = sample.inputs()
@@ -140,7 +155,7 @@ def _timed_fit(method: dict[str, Any], sample: Sample, seed: int) -> tuple[Fit, 
             del extras["se"]
         if sample.covariates is not None:
             extras["covariates"] = copy.deepcopy(sample.covariates)
-        function, options = load(method["call"]), offered(method["call"], extras) | method["options"]
+        options = offered(method["call"], extras) | method["options"]
         modules = len(sys.modules)
         _seed_globals(seed)
         compiled: list[bool] = []

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -30,11 +30,13 @@ Cell = dict[str, Any]
 
 _RESERVED_AXES = KEY_COLUMNS | {"loss", "regret", "distance", "cpu_seconds", "rng"}
 _RESERVED_STUDIES = {"all", "datasets", "simulate", "summarize", "cell", "replicate", "figure", "table", "shrink"}
-_NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job", "units"}
+_RESERVED_STUDIES |= {"every_study", "evidence", "draft_figure", "draft_table", "drafts"}
+_NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job", "units", "where"}
 _PLAIN_WORDS = {"extra_forbidden": "unknown key", "missing": "this key is required"}
 _RUN_SCRIPT = "dpshrink.study.running.rscript:run_script"
-# These functions only run a script, which must be known to be fingerprinted and checked.
+# Stored configs name these peers as functions.
 _PEERS = {f"dpshrink.study.benchmark:{name}": f"scripts/peers/{name}.R" for name in ("mixsqp", "nimble")}
+_R_IS_THERE = "dpshrink.study.benchmark:missing_peers"
 
 
 class ConfigError(ValueError):
@@ -67,6 +69,7 @@ class Plugin(_Strict):
 
 class Scenario(Plugin):
     units: Count | None = None
+    requires: Call | None = None
 
 
 class Method(Plugin):
@@ -82,6 +85,8 @@ class Method(Plugin):
             return raw
         if raw.get("script") and raw.get("call"):
             raise ValueError("give call or script, and not both")
+        if raw.get("requires") == _R_IS_THERE:  # which is checked for every script
+            raw = raw | {"requires": None}
         script = raw.get("script") or _PEERS.get(str(raw.get("call")))
         return raw | {"call": _RUN_SCRIPT, "script": script} if script else raw
 
@@ -93,6 +98,8 @@ class Method(Plugin):
 
 class Output(Plugin):
     caption: str = ""
+    methods: list[Name] = []  # if given, the only ones shown
+    where: dict[str, Values] = {}  # and the only values of these axes
 
 
 class Block(BaseModel):
@@ -122,6 +129,7 @@ class Study(_Strict):
     methods: Annotated[list[Name], Field(min_length=1)]
     replicates: Count
     replicates_per_job: Count | None = None
+    failures: Literal["stop", "count"] = "stop"
     metrics: list[Name] = []
     figures: dict[Name, Output] = {}
     tables: dict[Name, Output] = {}
@@ -132,6 +140,7 @@ class Config(_Strict):
     seed: Annotated[int, Field(ge=0)] = 0
     results: str = "results"
     paper_figures: str = "paper_figures"
+    publish: bool = False
     replicates: Count | None = None
     default_studies: list[Name] = []
     scenarios: dict[Name, Scenario] = {}
@@ -230,6 +239,9 @@ def parse_config(raw: dict[str, Any]) -> Config:
         for method, details in config.methods_of(study).items():
             if clash := set(details.grid) & (_RESERVED_AXES | set(study.grid[0].axes)):
                 raise ConfigError(f"methods.{method}.grid: {clash.pop()!r} is already a column of the study {name}")
+        for key, output in (study.figures | study.tables).items():
+            _check_names(f"{place}.{key}.methods", output.methods, config.methods)
+            _check_names(f"{place}.{key}.where", list(output.where), study.grid[0].axes)
         outputs += [*study.figures, *study.tables]
     _check_names("figures and tables", outputs, outputs)
     return config

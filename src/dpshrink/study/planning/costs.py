@@ -55,7 +55,7 @@ class Costs:
             files = [*folder.glob("*.journal"), *folder.glob("*.jsonl")][:_FILES_READ]
             found = [record for path in files for record in records.read_intact(path, {}).values()]
             if found:
-                return float(statistics.median(r.get("seconds", r["values"]["cpu_seconds"]) for r in found))
+                return float(statistics.median(map(records.seconds_of, found)))
         return math.sqrt(self._units(study, task)) / 1000
 
     def _units(self, study: str, task: Task) -> int:

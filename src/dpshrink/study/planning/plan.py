@@ -4,6 +4,7 @@ import inspect
 import itertools
 import json
 import math
+import shlex
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dpshrink.numerics.sources import digest
-from dpshrink.study.fingerprints.describe import HARNESS, describe, package_versions
+from dpshrink.study.fingerprints.describe import calls_of, describe, describe_code, describe_script, plugins_of
 from dpshrink.study.fingerprints.reach import reach
 from dpshrink.study.planning.config import Cell, Config, ConfigError, Study
 from dpshrink.study.plugins import load
@@ -45,6 +46,10 @@ class Task:
         """New code or options mean a new folder, so records of old and new code never meet."""
         return study_folder / "records" / self.cell / self.method / self.identity["fingerprint"]
 
+    def failure(self, study_folder: Path, replicate: int, cause: str) -> str:
+        replay = shlex.join(["dpshrink", "replay", str(study_folder), self.cell, self.method, str(replicate)])
+        return f"{self.method} failed in cell {self.cell}, replicate {replicate}: {cause}\nReplay it with: {replay}"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -55,6 +60,19 @@ class Plan:
     tasks: list[Task]
     summary_code: str
     options: list[str] = field(default_factory=list)  # those that some method has a grid of
+    versus: list[str] = field(default_factory=list)  # the methods that some table pairs the others with
+    left_out: list[str] = field(default_factory=list)  # the methods that lack some cells, since they cannot run here
+    counts_failures: bool = False
+
+    @cached_property
+    def settings(self) -> str:
+        """A hash of what the config asks for, whatever the code."""
+        tasks = [
+            [task.cell, task.method, task.replicates, task.spec["seed"], task.spec["scenario"]["name"]]
+            + [[plugin["call"], plugin["options"]] for plugin in plugins_of(task.spec)]
+            for task in self.tasks
+        ]
+        return digest(repr(sorted(json.dumps(task, sort_keys=True) for task in tasks)))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"
@@ -83,34 +101,41 @@ def axes_of(config: Config, study: Study) -> list[str]:
     return [axis for axis in dict.fromkeys([*known, *sorted(study.grid[0].axes)]) if axis in study.grid[0].axes]
 
 
-def make_plan(config: Config, name: str, absent: Iterable[str], environment: str) -> Plan:
-    """Expand a study, without the `absent` methods. `environment` names the software that jobs will run in."""
+def make_plan(config: Config, name: str, environment: str) -> Plan:
+    """Expand a study. `environment` names the software that jobs will run in."""
     study = config.studies[name]
-    axes = axes_of(config, study)
-    methods = {key: method for key, method in config.methods_of(study).items() if key not in absent}
-    variants: dict[str, list[dict[str, Any]]] = {
-        key: [{"name": key, "point": point} | describe(variant) for point, variant in method.variants()]
-        for key, method in methods.items()
-    }
-    shared = {
+    axes, methods = axes_of(config, study), config.methods_of(study)
+    shared: dict[str, Any] = {
         "seed": config.seed,
         "scenario": {"name": study.scenario} | describe(config.scenario_of(study)),
         "metrics": {metric: describe(config.metrics[metric]) for metric in study.metrics},
-        "harness": reach(HARNESS).fingerprint,
-        "packages": package_versions(),
         "environment": environment,
     }
+    variants: dict[str, list[dict[str, Any]]] = {key: [] for key in methods}
+    for key, method in methods.items():
+        script = describe_script(method.script, Path(config.results, name)) if method.script else None
+        for point, variant in method.variants():
+            spec = shared | {"method": {"name": key, "point": point, "script": script} | describe(variant)}
+            variants[key].append(spec | describe_code(*calls_of(spec)))
     tasks: dict[tuple[str, str], Task] = {}
     for block, names, count in config.blocks_of(study):
         for cell, key in itertools.product(block.cells(axes), names):
-            for method in variants.get(key, []):
-                spec = shared | {"cell": cell, "method": method}
-                task = Task(cell_name(cell), variant_name(key, method["point"]), count, spec)
+            for spec in variants[key]:
+                task = Task(cell_name(cell), variant_name(key, spec["method"]["point"]), count, spec | {"cell": cell})
                 if (task.cell, task.method) in tasks:
                     raise ConfigError(f"studies.{name}.grid: the cell {task.cell} appears twice with {task.method}")
                 tasks[task.cell, task.method] = task
     options = sorted({option for method in methods.values() for option in method.grid})
-    return Plan(name, axes, list(tasks.values()), reach("dpshrink.study.storage.collect").fingerprint, options)
+    versus = {output.options.get("versus") for output in study.tables.values() if output.call.endswith(":differences")}
+    return Plan(
+        name,
+        axes,
+        list(tasks.values()),
+        reach("dpshrink.study.storage.collect").fingerprint,
+        options,
+        sorted(map(str, versus)),
+        counts_failures=study.failures == "count",
+    )
 
 
 def job_size(study: Study, replicates: int, most_jobs: int | None) -> int:

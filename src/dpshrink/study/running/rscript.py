@@ -20,19 +20,26 @@ from dpshrink.study.running.pipes import ending, has_answered
 
 _NULL, _NUMBERS, _FLAGS, _TEXT, _LIST = range(5)  # the kinds of value, as in serve.R
 _HEAD = struct.Struct("ii")
+_SERVER = Path(__file__).with_name("serve.R")
 
 
 class RError(RuntimeError):
-    """R raised an error, or ended."""
+    """R raised an error."""
+
+
+class RGoneError(RError, ChildProcessError):
+    """R ended or is not there, which need not be the method's fault."""
 
 
 class Script(NamedTuple):
     """What R finds in a script without running it."""
 
-    code: str  # without comments or layout
+    code: str  # without comments or layout, and with that of the files that it sources and of serve.R
     parameters: list[str]
     packages: dict[str, str]  # the versions of R and of the packages that it names
     missing: list[str]
+    sourced: list[str]  # the files that it sources, itself or through others
+    untraced: list[str]  # and the code of the paths that it computes as it runs
 
 
 def run_script(z: Any, inputs: dict[str, Any], seed: int, script: str, options: dict[str, Any]) -> dict[str, Any]:
@@ -44,8 +51,9 @@ def run_script(z: Any, inputs: dict[str, Any], seed: int, script: str, options: 
 
 @cache
 def inspect(script: str) -> Script:
-    reply = _ask("inspect", script)
-    return Script(reply["code"], reply["parameters"].split(), reply["packages"], reply["missing"].split())
+    reply = _ask("inspect", script, server=str(_SERVER))
+    lists = {name: reply[name].splitlines() for name in ("parameters", "missing", "sourced", "untraced")}
+    return Script(code=reply["code"], packages=reply["packages"], **lists)
 
 
 @cache
@@ -74,14 +82,14 @@ def _search_path() -> str:
 class _Session:
     def __init__(self) -> None:
         if reason := missing_r():
-            raise RError(reason)
+            raise RGoneError(reason)
         their_requests, requests = os.pipe()
         replies, their_replies = os.pipe()
         theirs = (their_requests, their_replies)
         self.requests, self.replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
         self.printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.process = subprocess.Popen(
-            ["Rscript", Path(__file__).with_name("serve.R"), *(f"/dev/fd/{pipe}" for pipe in theirs)],
+            ["Rscript", _SERVER, *(f"/dev/fd/{pipe}" for pipe in theirs)],
             stdin=subprocess.DEVNULL,
             stdout=self.printed,
             stderr=self.printed,
@@ -123,7 +131,7 @@ def _ask(action: str, script: str, **details: Any) -> dict[str, Any]:
     reply = session.ask({"action": action, "path": str(locate(script).absolute())} | details)
     if reply is None:
         _session.cache_clear()
-        raise RError(f"{script}: R {ending(session.process.wait())}")
+        raise RGoneError(f"{script}: R {ending(session.process.wait())}")
     if "error" in reply:
         raise RError(f"{script}: {reply['error']}")
     return dict(reply)

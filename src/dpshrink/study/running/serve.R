@@ -55,11 +55,48 @@ local({
     if (is_named && !is.call(code[[2]])) c(as.character(code[[2]]), inner) else inner
   }
 
+  # Every call in `code` that reads more code from a file, such as source("a.R") or Rcpp::sourceCpp("a.cpp").
+  readers <- c("source", "sys.source", "dget", "sourceCpp")
+  reading_calls <- function(code) {
+    if (!is.recursive(code)) return(list())
+    inner <- unlist(lapply(as.list(code), reading_calls), recursive = FALSE)
+    name <- if (is.call(code)) sub(".*:", "", deparse(code[[1]])[1]) else ""
+    if (name %in% readers) return(c(list(code), inner))
+    is_passed <- is.call(code) && any(vapply(as.list(code)[-1], identical, TRUE, quote(source)))
+    if (is_passed && grepl("apply$|^Map$|^walk$|^map$", name)) c(list(call("source", code)), inner) else inner
+  }
+
+  # The path that such a call reads, or NULL unless it is made of plain strings.
+  path_joiners <- list2env(mget(c("file.path", "paste0", "paste"), baseenv()), parent = emptyenv())
+  path_read_by <- function(call) {
+    argument <- if (is.null(call$file)) call[2][[1]] else call$file
+    tryCatch(eval(argument, path_joiners), error = function(error) NULL)
+  }
+
+  # Add to `found` the code of all that `code` sources, whose relative paths start in `folder`.
+  trace_sources <- function(code, found, folder = ".") {
+    for (call in reading_calls(code)) {
+      path <- path_read_by(call)
+      if (!is.character(path)) {
+        found$untraced <- c(found$untraced, deparse(call[2][[1]])[1])
+        next
+      }
+      if (folder != "." && !grepl("^[/~]", path)) path <- file.path(folder, path)
+      if (path %in% names(found$code)) next
+      is_r <- !grepl("sourceCpp", deparse(call[[1]])[1])
+      found$code[[path]] <- if (!file.exists(path)) "" else if (is_r) read_code(path) else readLines(path)
+      found <- trace_sources(found$code[[path]], found, if (isTRUE(call$chdir)) dirname(path) else folder)
+    }
+    found
+  }
+
+  read_code <- function(path) parse(path, keep.source = FALSE, encoding = "UTF-8")
+
   # A script is read once, so what is described is what runs. Its method is the last function that it defines.
   scripts <- new.env()
   read_script <- function(path) {
     if (is.null(scripts[[path]])) {
-      code <- parse(path, keep.source = FALSE, encoding = "UTF-8")
+      code <- read_code(path)
       values <- lapply(code, function(line) if (is_call_to(line, c("<-", "="))) line[[3]] else line)
       definitions <- Filter(function(value) is_call_to(value, "function"), values)
       if (length(definitions) == 0) stop("it defines no function")
@@ -70,14 +107,18 @@ local({
 
   inspect <- function(request) {
     script <- read_script(request$path)
-    optional <- first_arguments(script$code, "requireNamespace")
-    used <- union(first_arguments(script$code, c("library", "require", "::", ":::")), optional)
+    sourced <- trace_sources(script$code, list(code = list()))
+    code <- do.call(c, c(list(script$code), unname(sourced$code)))
+    optional <- first_arguments(code, "requireNamespace")
+    used <- union(first_arguments(code, c("library", "require", "::", ":::")), optional)
     version <- function(name) if (nzchar(system.file(package = name))) format(packageVersion(name)) else ""
     versions <- sapply(c("base", used), version, simplify = FALSE)
     list(
-      code = unlist(lapply(script$code, deparse, control = "exact")),
+      code = unlist(lapply(c(code, read_code(request$server)), deparse, control = "exact")),
       parameters = as.character(names(script$definition[[2]])),
       packages = versions,
+      sourced = as.character(names(sourced$code)),
+      untraced = as.character(sourced$untraced),
       missing = as.character(setdiff(names(Filter(Negate(nzchar), versions)), optional))
     )
   }

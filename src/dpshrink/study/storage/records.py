@@ -21,6 +21,11 @@ def parse_span(name: str) -> range:
     return range(int(first), int(last or first) + 1)
 
 
+def seconds_of(record: Record) -> float:
+    """What the replicate cost. If an R method's answer was recalled, the method's own time is the longer."""
+    return float(max(record.get("seconds", 0), record["values"].get("cpu_seconds", 0)))
+
+
 def seal(record: Record) -> str:
     body = {"format": FORMAT} | record
     return json.dumps(body | {"checksum": digest(json.dumps(body))}) + "\n"
