@@ -9,17 +9,21 @@ import pytest
 from dpshrink.figures.comparisons import lines
 from dpshrink.figures.latex import escape
 from dpshrink.figures.rates import regrets, slope
+from dpshrink.figures.speed import ratios
 from dpshrink.figures.tables import by_method, compact
 from dpshrink.figures.text_table import TextTable, with_error
 from dpshrink.plots.style import looks, save
-from dpshrink.study.summaries import Results
+from dpshrink.study.summaries import Results, covariances, summarize
 
 
 def test_the_root_is_taken_after_averaging_and_its_error_is_the_jackknifes():
     rng = np.random.default_rng(0)
     oracle, excess = rng.gamma(20, 5, 400), rng.gamma(2, 3, 400)
     rows = pd.DataFrame({"n": 100, "method": "m", "loss": oracle + excess, "regret": excess})
-    found = regrets(Results(rows, rows, ["n"], {})).iloc[0]
+    rows = rows.assign(replicate=range(400), distance=rng.gamma(2, 3, 400))
+    summary = summarize(rows, ["n", "method"]).merge(covariances(rows, ["n", "method"]))
+    found = regrets(Results(None, summary, ["n"], {})).iloc[0]
+    assert (found["summed"], found["summed_se"]) == pytest.approx((excess.mean(), excess.std(ddof=1) / 20))
     left_out = np.sqrt(((oracle + excess).sum() - oracle - excess) / 399 / 100) - np.sqrt(
         (oracle.sum() - oracle) / 399 / 100
     )
@@ -107,7 +111,9 @@ def test_greek_and_signs_become_commands():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdfLaTeX is not installed")
 def test_any_text_compiles(tmp_path):
     text = "".join(map(chr, [*range(0x500), *range(0x1D00, 0x2400)]))
-    table = TextTable([["α", "β"]], [[part, "1"] for part in re.findall(".{1,60}", text, re.DOTALL)]).latex("θ̂ ≥ ½")
+    table = TextTable([["α", "β"]], [[part, "1"] for part in re.findall(".{1,60}", text, re.DOTALL)]).latex(
+        r"θ̂ ≥ ½ $`\frac{1}{n}`$", "tab:a_b"
+    )
     document = rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{table}\end{{document}}"
     (tmp_path / "t.tex").write_text(document, encoding="ascii")
     run = subprocess.run(
@@ -121,3 +127,35 @@ def test_an_option_whose_values_are_words_is_an_axis_too():
     ax = lines(Results(summary, summary, ["n"], {"m": "M"}, ["alpha"], {"mle": "fitted"}), "alpha", "loss").axes[0]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "fitted"]
     assert ax.lines[0].get_xydata().tolist() == [[0, 5], [1, 3]]
+
+
+def test_a_caption_may_hold_a_formula_and_a_long_table_keeps_one_number():
+    table, caption = TextTable([["a"]], [["1"]] * 80), r"From $5 to $6, $`\mu_1 < 2`$."
+    latex = table.latex(caption, "tab:long")
+    assert r"\caption{From \$5 to \$6, $\mu_1 < 2$.}\label{tab:long}" in latex
+    assert (latex.count(r"\begin{table}"), latex.count(r"\addtocounter"), latex.count(r"1 \\")) == (3, 2, 80)
+    assert r"From \$5 to \$6, $`\mu_1 < 2`$." in table.markdown(caption)
+
+
+def test_an_axis_that_is_left_over_gets_its_own_lines():
+    summary = pd.DataFrame({"k": [1, 2, 1, 2], "n": [5, 5, 9, 9], "method": "m", "loss": [1, 2, 3, 4], "loss_se": 0})
+    ax = lines(Results(None, summary, ["k", "n"], {"m": "M"}), "k", "loss").axes[0]
+    assert {line.get_label(): list(line.get_ydata()) for line in ax.lines} == {"M, n = 5": [1, 2], "M, n = 9": [3, 4]}
+
+
+def test_a_band_that_reaches_zero_runs_off_a_log_axis_with_a_note():
+    summary = pd.DataFrame({"n": [1, 2, 3], "method": "m", "loss": [1, 1, -1], "loss_se": [0.1, 1, 1]})
+    figure = lines(Results(None, summary, ["n"], {"m": "M"}), "n", "loss", log=True)
+    ax = figure.axes[0]
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].min() < 1e-6 < ax.get_ylim()[0]
+    assert "run off the log axis. Means of 0 or less are not shown" in figure.get_supxlabel().replace("\n", " ")
+
+
+def test_speed_is_compared_with_the_fastest_peer_and_the_worst_case_is_named():
+    summary = pd.DataFrame({"shape": ["easy", "hard"] * 3, "method": list("mmppqq"), "cpu_seconds": [1, 4, 9, 2, 3, 8]})
+    results = Results(
+        None, summary.assign(n=10, family="f", se=1), ["n", "family", "shape", "se"], {k: k for k in "mpq"}
+    )
+    assert ratios(results, {"m": ["p", "q"]}).rows == [
+        ["f", "10", "m", "p", "hard, se = 1", "1 to 4", "2 to 3", "0.5 to 3"]
+    ]

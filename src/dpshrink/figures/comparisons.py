@@ -1,9 +1,11 @@
 """Methods side by side: in the cells of a grid, and in time."""
 
+from dataclasses import replace
+
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dpshrink.figures.panels import BAND, axis_label, curve, facets, finish, styles
+from dpshrink.figures.panels import BAND, axis_label, curve, facets, finish, note_log_axis, styles
 from dpshrink.plots.style import PAGE, looks, plain
 from dpshrink.study.summaries import Measures, Results
 
@@ -19,9 +21,12 @@ def lines(
     rows: str | None = None,
     log: bool = False,
 ) -> Figure:
-    """`measure` against `x`, a line for each method. `x`, `columns` and `rows` are axes, or options with a grid."""
+    """`measure` against `x`, a line for each method. `x`, `columns` and `rows` are axes, or options with a grid.
+
+    Each value of any other axis gets a line of its own.
+    """
     results.require(x, measure, columns, rows)
-    results = results.along(x, columns, rows)
+    results = _split_by_other_axes(results.along(x, columns, rows), [x, columns, rows])
     values = results.summary[x].unique()
     is_number = pd.api.types.is_any_real_numeric_dtype(values)
     places = {value: value if is_number else index for index, value in enumerate(values)}
@@ -35,6 +40,13 @@ def lines(
         elif len(values) <= 10 or not is_number:
             ax.set_xticks(list(places.values()), [plain(results.value(x, value)) for value in values])
     return finish(figure, axis_label(results, x), plain(title or results.word(measure)))
+
+
+def _split_by_other_axes(results: Results, shown: list[str | None]) -> Results:
+    """Treat the axes that vary within a line as options of its method."""
+    kept = [axis for axis in results.axes if axis in shown]
+    counts = results.summary.groupby([*kept, "method"])[[axis for axis in results.axes if axis not in shown]].nunique()
+    return replace(results, axes=kept, options=[axis for axis in counts if counts[axis].max() > 1]).along()
 
 
 def dots(results: Results, measures: Measures, log: bool = False, marks: dict[str, float] | None = None) -> Figure:
@@ -53,6 +65,8 @@ def dots(results: Results, measures: Measures, log: bool = False, marks: dict[st
             y = position[own] + 0.6 * ((index + 0.5) / len(results.labels) - 0.5)
             error = BAND * summary[f"{measure}_se"][own].fillna(0)
             ax.errorbar(summary[measure][own], y, xerr=error, elinewidth=0.7, **style | {"linestyle": ""})
+            if log:
+                note_log_axis(ax, summary[measure][own], summary[measure][own] - error)
         for row in range(0, len(cells), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="#F1F1F1", zorder=0, linewidth=0)
         if measure in (marks or {}):
@@ -73,7 +87,8 @@ def speed(results: Results, at_n: int = 1000) -> Figure:
         usual = own[own["method"] == own["method"].iloc[0]]  # a label's first method has the default settings
         curve(by_n, usual["n"], usual["cpu_seconds"], usual["cpu_seconds_se"], **style[label])
         own = own[own["n"] == at_n]
-        curve(by_error, own["error"].clip(lower=1e-10), own["cpu_seconds"], own["cpu_seconds_se"], **style[label])
+        curve(by_error, own["error"], own["cpu_seconds"], own["cpu_seconds_se"], **style[label])
+    note_log_axis(by_error, summary["error"], summary["error"])
     by_n.set(xscale="log", xlabel="$n$")
     by_error.set(xscale="log", xlabel=f"summed squared numerical error, at $n$ = {at_n:,}")
     return finish(figure, "", "CPU seconds")

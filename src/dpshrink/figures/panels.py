@@ -1,18 +1,22 @@
 """What the figures share: panels over a grid's axes, curves with Monte Carlo bands, and one legend."""
 
 import math
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from dpshrink.plots.style import COLUMN, PAGE, looks, plain
+from dpshrink.plots.style import COLUMN, GREY, PAGE, looks, plain
 from dpshrink.study.summaries import Results
 
 BAND = 2.0  # standard errors on each side
+_ROOM_BELOW = 5  # a log axis makes room for a band down to this factor below its line
+_LETTERS_AN_INCH = 20  # of a note
 
 
 def styles(results: Results) -> dict[str, dict[str, Any]]:
@@ -47,14 +51,40 @@ def facets(
 
 
 def curve(ax: Axes, x: Any, y: Any, error: Any, log: bool = True, **style: Any) -> None:
-    """A line in its band. On a log axis, values that are not positive are left out."""
+    """A line in its band. A note tells of what a log axis cannot show."""
     x, y, error = np.array([x, y, error], dtype=float)[:, np.argsort(np.asarray(x))]
-    y = np.where(y > 0, y, np.nan) if log else y
-    lower = np.maximum(y - BAND * error, y / 5) if log else y - BAND * error
-    ax.plot(x, y, **style)
-    ax.fill_between(x, lower, y + BAND * error, color=style["color"], alpha=0.14, linewidth=0)
-    if log and np.isfinite(y).any():
+    lower, upper = y - BAND * error, y + BAND * error
+    ax.plot(x, np.where(y > 0, y, np.nan) if log else y, **style)
+    if not log:
+        ax.fill_between(x, lower, upper, color=style["color"], alpha=0.14, linewidth=0)
+        return
+    note_log_axis(ax, y, lower)
+    shown = (y > 0) & np.isfinite(error)
+    x, room, lower, upper = x[shown], np.maximum(lower, y / _ROOM_BELOW)[shown], lower[shown], upper[shown]
+    edge = [*zip(x, upper, strict=True), *zip(x[::-1], lower[::-1].clip(room.min(initial=1) * 1e-9), strict=True)]
+    if edge:
+        band = PolyCollection([edge], facecolor=style["color"], alpha=0.14, linewidth=0)
+        ax.add_collection(band, autolim=False)  # so that a band that reaches 0 runs off the axis
+        ax.update_datalim(np.column_stack([[*x, *x], [*room, *upper]]))
+    if (y > 0).any():
         ax.set_yscale("log")
+
+
+def note_log_axis(ax: Axes, values: Any, lower: Any) -> None:
+    if np.any((values > 0) & (lower < values / _ROOM_BELOW)):
+        note(ax.figure, "Error ranges that come near 0 run off the log axis.")
+    if np.any(values <= 0):
+        note(ax.figure, "Means of 0 or less are not shown on a log axis.")
+
+
+def note(figure: Any, text: str) -> None:
+    """Add a sentence to the foot of a figure, once."""
+    before, text = " ".join(figure.get_supxlabel().split()), plain(text)
+    if text not in before:
+        lines = textwrap.wrap(
+            f"{before} {text}".strip(), int(_LETTERS_AN_INCH * figure.get_figwidth()), break_on_hyphens=False
+        )
+        figure.supxlabel("\n".join(lines), fontsize=6, color=GREY)
 
 
 def rate(ax: Axes, n: Any, power: float, through: float, label: str) -> None:

@@ -9,31 +9,68 @@ from matplotlib.figure import Figure
 from dpshrink.figures import comparisons
 from dpshrink.figures.panels import axis_label, curve, finish, styles
 from dpshrink.figures.tables import by_measure
-from dpshrink.figures.text_table import TextTable
+from dpshrink.figures.text_table import TextTable, with_error
 from dpshrink.plots.style import PAGE, plain
 from dpshrink.study.summaries import Measures, Results
 
 
 def pool(results: Results, by: list[str]) -> Results:
-    """Average the cells that share the axes `by`. `loss_ratio` is added: a cell's loss over the oracle's."""
+    """Average the cells that share the axes `by`: for each measure, those in which every method that has it has it.
+
+    `loss_ratio` is added, a cell's loss over the oracle's; and `<measure>_cells`, the number of cells averaged.
+    """
     results = results.along(*by)
     results.require(*by)
     cells = results.summary
     oracle = cells["loss"] - cells["regret"]
     cells = cells.assign(loss_ratio=cells["loss"] / oracle, loss_ratio_se=cells["regret_se"] / oracle)
-    measures = [column for column in cells if f"{column}_se" in cells]
-    errors = [f"{measure}_se" for measure in measures]
-    keys = [cells[key] for key in (*by, "method")]
-    variances = (cells[errors] ** 2).groupby(keys, sort=False)
-    pooled = [cells[measures].groupby(keys, sort=False).mean(), (variances.mean().div(variances.size(), axis=0)) ** 0.5]
-    summary = pd.concat(pooled, axis=1).reset_index()
+    group, cell = [cells[axis] for axis in by], [cells[axis] for axis in results.axes]
+    keys, columns = [*group, cells["method"]], {}
+    for measure in [column for column in cells if f"{column}_se" in cells]:
+        methods = cells["method"].where(cells[measure].notna())
+        is_shared = methods.groupby(cell).transform("nunique") == methods.groupby(group).transform("nunique")
+        counted = is_shared & methods.notna()
+        count = counted.groupby(keys, sort=False).sum()
+        variance = (cells[f"{measure}_se"] ** 2).where(counted, 0).groupby(keys, sort=False).sum(skipna=False)
+        columns[measure] = cells[measure].where(counted).groupby(keys, sort=False).mean()
+        columns |= {f"{measure}_se": variance**0.5 / count, f"{measure}_cells": count}
+    summary = pd.DataFrame(columns).reset_index()
     order = {axis: summary[axis].factorize()[0] for axis in by}
     return replace(results, summary=summary.loc[pd.DataFrame(order).sort_values(by, kind="stable").index], axes=by)
 
 
 def table(results: Results, by: list[str], measures: Measures) -> TextTable:
     """A row for each value of the axes `by` and each method, and a column for each of `measures`."""
-    return by_measure(pool(results, by), measures)
+    pooled = pool(results, by)
+    found = by_measure(pooled, measures)
+    counts = [_cells_averaged(row, measures) for _, row in pooled.summary.iterrows()]
+    rows = [[*row, count] for row, count in zip(found.rows, counts, strict=True)]
+    return TextTable([[*found.header[0], "cells"]], rows, found.stubs)
+
+
+def against_best(
+    results: Results, by: list[str], ours: str, measures: Measures, more_is_better: list[str] | None = None
+) -> TextTable:
+    """The method `ours` beside the best of the others, which is chosen anew for each row and measure."""
+    pooled = pool(results, by)
+    titles, rows = pooled.titles(measures), []
+    for values, part in pooled.summary.groupby(by, sort=False):
+        for measure, title in titles.items():
+            known = part.dropna(subset=measure).sort_values(measure, ascending=measure not in (more_is_better or []))
+            own, others = known[known["method"] == ours], known[known["method"] != ours]
+            if len(own) and len(others):
+                pair = own.iloc[0], others.iloc[0]
+                means = [with_error(row[measure], row[f"{measure}_se"]) for row in pair]
+                ratio = f"{pair[0][measure] / pair[1][measure]:.2f}" if pair[1][measure] > 0 else ""
+                names = [*map(pooled.value, by, values), title, pooled.labels[pair[1]["method"]]]
+                rows.append([*names, *means, ratio, _cells_averaged(pair[0], [measure])])
+    header = [*map(pooled.word, by), "measure", "best other", pooled.labels[ours], "the other", "ratio", "cells"]
+    return TextTable([header], rows, len(by) + 2)
+
+
+def _cells_averaged(row: pd.Series, measures: Measures) -> str:
+    counts = sorted({int(row[f"{measure}_cells"]) for measure in measures} - {0}) or [0]
+    return str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
 
 
 def dots(results: Results, by: list[str], measures: Measures, marks: dict[str, float] | None = None) -> Figure:
@@ -69,8 +106,6 @@ def panels(
                 ax.set_xscale("symlog", linthresh=least, linscale=0.4)
                 ticks = [0, *10 ** np.arange(np.ceil(np.log10(least)), np.log10(results.summary[x].max()) + 0.01)]
                 ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        if results.summary[measure].min() >= 0 > row[0].get_ylim()[0]:
-            row[0].set_ylim(bottom=0)
     for ax, value in zip(grid[0], values, strict=True):
         ax.set_title(plain(results.cell([(columns, value)])).replace(", ", ",\n"))
     return finish(figure, axis_label(results, x))

@@ -1,5 +1,6 @@
 """How regret and the other distances fall with n."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dpshrink.figures.panels import curve, facets, finish, rate, styles
+from dpshrink.figures.tables import by_method
 from dpshrink.figures.text_table import TextTable, with_error
 from dpshrink.plots.style import COLUMN, looks
-from dpshrink.study.summaries import Results
+from dpshrink.study.summaries import ERRORS, Results
 
 _SLOPE_FROM = 1000  # smaller n is left out of a slope, if two larger remain
 _FALLING = -0.25  # a flatter slope is not written in the figure
+_LOSS, _REGRET, _DISTANCE = np.eye(len(ERRORS))
+_ORACLE_LOSS = _LOSS - _REGRET
 
 
 def regrets(results: Results) -> pd.DataFrame:
@@ -22,19 +26,29 @@ def regrets(results: Results) -> pd.DataFrame:
     Where the means are drawn from G, the excess risk is the mean squared distance to the Bayes rule, which
     is far less noisy than a difference of losses.
     """
-    keys, found = [*results.axes, "method"], []
-    for values, rows in results.replicates.groupby(keys, sort=False):
-        cell = dict(zip(keys, values, strict=True))
-        excess = rows["distance" if cell.get("setting") == "drawn" else "regret"]
-        found.append(cell | _excess_risk(rows["loss"] - rows["regret"], excess, cell["n"]))
-    return pd.DataFrame(found)
+    cells = results.summary
+    is_drawn = cells["setting"] == "drawn" if "setting" in cells else False
+    by_distance, by_regret = (_excess_risk(cells, _ORACLE_LOSS, excess) for excess in (_DISTANCE, _REGRET))
+    return cells[[*results.axes, "method"]].join(by_distance.where(pd.Series(is_drawn, cells.index), by_regret, axis=0))
 
 
-def _excess_risk(base: pd.Series, excess: pd.Series, n: int) -> dict[str, float]:
-    """The root is taken after averaging, and its error comes from the delta method on the paired replicates."""
-    upper, lower = np.sqrt((base + excess).mean() / n), np.sqrt(base.mean() / n)
-    influence = ((base + excess) / upper - base / max(lower, 1e-300)) / (2 * n)
-    return {"root": upper - lower, "root_se": influence.sem(), "summed": excess.mean(), "summed_se": excess.sem()}
+def _excess_risk(cells: pd.DataFrame, base: np.ndarray, excess: np.ndarray) -> pd.DataFrame:
+    """The root is taken after averaging, with the delta method's error. `base` and `excess` weight the `ERRORS`."""
+    means, n = cells[list(ERRORS)].to_numpy(), cells["n"].to_numpy()
+    covariance = np.array([[_covariance(cells, a, b) for a in ERRORS] for b in ERRORS])
+
+    def error(weights: np.ndarray) -> np.ndarray:
+        weights = np.broadcast_to(weights, means.shape)
+        return np.sqrt(np.einsum("ca,abc,cb->c", weights, covariance, weights).clip(0))
+
+    upper, lower = np.sqrt(means @ (base + excess) / n), np.sqrt((means @ base).clip(1e-100) / n)
+    gradient = (np.outer(1 / upper, base + excess) - np.outer(1 / lower, base)) / (2 * n[:, None])
+    found = {"root": upper - lower, "root_se": error(gradient), "summed": means @ excess, "summed_se": error(excess)}
+    return pd.DataFrame(found, cells.index)
+
+
+def _covariance(cells: pd.DataFrame, a: str, b: str) -> pd.Series:
+    return cells[f"{a}_se"] ** 2 if a == b else cells["{}_{}_cov".format(*sorted((a, b), key=ERRORS.index))]
 
 
 def slope(rows: pd.DataFrame, measure: str) -> tuple[float, float]:
@@ -76,6 +90,12 @@ def _list_slopes(ax: Axes, slopes: list[tuple[dict[str, Any], float]]) -> None:
         ax.text(0.03, 0.02 + 0.055 * height, text, color=colour, fontsize=6, transform=ax.transAxes)
 
 
+def regret_table(results: Results) -> TextTable:
+    """The summed regret, with a column for each method."""
+    results = results.along()
+    return by_method(replace(results, summary=regrets(results)), "summed")
+
+
 def regret_slopes(results: Results) -> TextTable:
     results = results.along()
     axes = [axis for axis in results.axes if axis != "n"]
@@ -111,14 +131,13 @@ def oracle_gap(results: Results) -> Figure:
     figure = Figure(figsize=(COLUMN, 4.0))
     summed, root = figure.subplots(2, sharex=True)
     others = [axis for axis in results.axes if axis != "n"]
-    groups = results.replicates.groupby(others, sort=False)
+    groups = results.summary.groupby(others, sort=False)
     parts = {results.cell(zip(others, values, strict=True)): part for values, part in groups}
     for label, style in looks(parts).items():
-        by_n = parts[label].groupby("n")
-        gaps = pd.DataFrame({n: _excess_risk(rows["loss"], rows["distance"], n) for n, rows in by_n}).T
-        curve(summed, gaps.index, gaps["summed"], gaps["summed_se"], log=False, **style)
-        curve(root, gaps.index, gaps["root"], gaps["root_se"], **style)
+        n, gaps = parts[label]["n"], _excess_risk(parts[label], _LOSS, _DISTANCE)
+        curve(summed, n, gaps["summed"], gaps["summed_se"], log=False, **style)
+        curve(root, n, gaps["root"], gaps["root_se"], **style)
     rate(root, results.summary["n"], 0.0, 0.3, r"$\propto 1/\sqrt{n}$")
-    summed.set(ylabel="gap in summed\nsquared error", ylim=(0, None))
+    summed.set(ylabel="gap in summed\nsquared error")
     root.set(xscale="log", ylabel="gap in root mean\nsquared error")
     return finish(figure, "$n$")

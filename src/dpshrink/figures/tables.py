@@ -34,8 +34,11 @@ def compact(
     return TextTable(_cells_as_header(results), rows)
 
 
-def beside_paper(results: Results, measures: Measures) -> TextTable:
-    """The paper's layout with standard errors and its own figures: for each of `measures`, a row for each method."""
+def beside_paper(results: Results, measures: Measures, ratio: list[str] | None = None) -> TextTable:
+    """The paper's layout with standard errors and its own figures: for each of `measures`, a row for each method.
+
+    `ratio` names two of the paper's methods, and adds a row of the first over the second.
+    """
     results = results.along()
     cells = _cells(results)
     header = [["", *row] for row in _cells_as_header(results)]
@@ -51,6 +54,14 @@ def beside_paper(results: Results, measures: Measures) -> TextTable:
             if method in _PAPER.get(measure, {}):
                 published = dict(zip(_PAPER_CELLS, _PAPER[measure][method].split(), strict=True))
                 rows.append(["", "in the paper", *(published.get(key, "") for key in keys)])
+        if ratio:
+            ours = [_in_every_cell(results, method)[measure] for method in ratio]
+            theirs = [pd.Series(_PAPER[measure][method].split(), _PAPER_CELLS, float) for method in ratio]
+            published = {key: f"{value:.1f}" for key, value in (theirs[0] / theirs[1]).items()}
+            rows.append(
+                ["Ratio", " / ".join(map(results.labels.__getitem__, ratio)), *(ours[0] / ours[1]).map("{:.1f}".format)]
+            )
+            rows.append(["", "in the paper", *(published.get(key, "") for key in keys)])
     return TextTable(header, rows, stubs=2)
 
 
@@ -91,7 +102,12 @@ def differences(results: Results, versus: str, measures: Measures | None = None)
     """Each method minus the method `versus`, paired on the same data: by default in the loss."""
     results = results.along()
     _require_method(results, versus)
-    pairs = results.differences[results.differences["versus"] == versus]
+    if results.replicates is None:  # committed evidence, whose summary has these differences as columns
+        columns = {column: column.replace(f"_minus_{versus}", "") for column in results.summary if "_minus_" in column}
+        pairs = results.summary[[*results.axes, "method", *columns]].rename(columns=columns)
+        pairs = pairs.dropna(subset="loss")
+    else:
+        pairs = results.differences[results.differences["versus"] == versus]
     names = pairs["method"].map(lambda method: f"{results.labels[method]} − {results.labels[versus]}")
     return _measures_table(results, pairs, "difference", names, measures or ["loss"])
 

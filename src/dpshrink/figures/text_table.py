@@ -7,6 +7,9 @@ import re
 from dataclasses import dataclass
 
 from dpshrink.figures import latex
+from dpshrink.study.captions import write_caption
+
+_ROWS_ON_A_PAGE = 36  # at 12 points in the article class, below a caption of five lines
 
 
 @dataclass(frozen=True)
@@ -27,18 +30,31 @@ class TextTable:
         names = [", ".join(filter(None, column)) for column in zip(*self.header, strict=True)]
         rule = ["---" if at < self.stubs else "--:" for at in range(len(names))]
         lines = [map(escape, names), rule, *(map(escape, row) for row in self.rows)]
-        return f"{escape(caption)}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return (
+            write_caption(caption, escape, "$`{}`$".format)
+            + "\n\n"
+            + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        )
 
-    def latex(self, caption: str) -> str:
+    def latex(self, caption: str, label: str = "") -> str:
+        """A float, or for a long table several that share its number."""
+        title = write_caption(caption, latex.escape, "${}$".format)
+        first = rf"\caption{{{title}}}" + (rf"\label{{{label}}}" if label else "")
+        later = r"\addtocounter{table}{-1}\caption[]{Continued.}"
+        size = math.ceil(len(self.rows) / math.ceil(len(self.rows) / _ROWS_ON_A_PAGE)) if self.rows else 1
+        pages = [self.rows[start : start + size] for start in range(0, len(self.rows), size)] or [[]]
+        floats = [self._float(later if number else first, rows) for number, rows in enumerate(pages)]
+        return "% Needs \\usepackage{booktabs,graphicx}\n" + "".join(floats)
+
+    def _float(self, caption: str, body: list[list[str]]) -> str:
         def lines(rows: list[list[str]]) -> list[str]:
             return [" & ".join(map(latex.escape, row)) + r" \\" for row in rows]
 
         columns = "l" * self.stubs + "r" * (len(self.header[0]) - self.stubs)
         parts = [
-            r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{latex.escape(caption)}}}\smallskip",
+            rf"{caption}\smallskip",
             r"\setlength{\tabcolsep}{4pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
@@ -46,7 +62,7 @@ class TextTable:
             *map(self._spanning, self.header[:-1]),
             *lines(self.header[-1:]),
             r"\midrule",
-            *lines(self.rows),
+            *lines(body),
             r"\bottomrule",
             r"\end{tabular}}",
             r"\end{table}",
@@ -76,7 +92,8 @@ class TextTable:
             f"tr>:nth-child(-n+{self.stubs}){{text-align:left}}"
         )
         table = f"<table><thead>{lines(self.header, 'th')}</thead>{lines(self.rows, 'td')}</table>"
-        return f'<!doctype html><meta charset="utf-8"><style>{style}</style><p>{html.escape(caption)}</p>{table}\n'
+        title = write_caption(caption, html.escape, lambda formula: f"<code>{html.escape(formula)}</code>")
+        return f'<!doctype html><meta charset="utf-8"><style>{style}</style><p>{title}</p>{table}\n'
 
 
 def with_error(value: float, error: float) -> str:
