@@ -16,6 +16,8 @@ scenarios:
   counts: {call: "dpshrink.study.real_scenarios:counts"}
   following_se: {call: "dpshrink.study.real_scenarios:following_se"}
   for_timing: {call: "dpshrink.study.real_scenarios:for_timing"}
+  public: {call: "dpshrink.study.public_data:public", requires: "dpshrink.study.public_data:missing", files:
+    [public_data/brown_2005.csv, public_data/efron_morris_1970.csv, public_data/chetty_hendren_covariates.csv, public_data/golden_spike.csv]}
 
 methods:
   # The paper's three. It does not give its NPMLE's grid; 300 points is our choice.
@@ -44,6 +46,7 @@ methods:
   common: {call: "dpshrink:fit_smooth_dp", options: {se_dependence: "off", covariates: null}, label: One common prior}
   known_se: {call: "dpshrink.study.baselines:ignoring_df", label: Smooth DP without df}
   moderated_t: {call: "dpshrink.study.baselines:moderated_t", label: Moderated t}
+  moderated_ranking: {call: "dpshrink.study.baselines:moderated_ranking", label: Moderated t}
   conjugate: {call: "dpshrink.study.baselines:conjugate", label: Conjugate prior}
   # For the studies of time
   whole: {call: "dpshrink.study.benchmark:whole_answer", label: Smooth DP}
@@ -55,8 +58,12 @@ methods:
   smooth_loose: {call: "dpshrink:fit_smooth_dp", options: {tolerance: 0.1}, label: Smooth DP}
   smooth_tight: {call: "dpshrink:fit_smooth_dp", options: {tolerance: 0.0005}, label: Smooth DP}
   conic: {call: "dpshrink:fit_npmle", options: {grid: 300, solver: conic}, label: NPMLE (conic)}
-  # In R. Each is left out where R or its package is absent.
+  # In R, at each setting that suits some job. Each is left out where R or its package is absent.
   ashr: {script: scripts/peers/ashr.R, label: ashr}
+  ashr_normal: {script: scripts/peers/ashr.R, options: {components: normal}, label: "ashr, normal"}
+  ashr_half: {script: scripts/peers/ashr.R, options: {components: halfuniform}, label: "ashr, half-uniform"}
+  ashr_mode: {script: scripts/peers/ashr.R, options: {components: normal, mode: estimate}, label: "ashr, normal, free mode"}
+  ashr_moderated: {script: scripts/peers/ashr.R, options: {moderate: true}, label: "ashr, moderated se"}
   mixsqp: {script: scripts/peers/mixsqp.R, label: mixsqp}
   nimble: {script: scripts/peers/nimble.R, label: nimble}
 
@@ -68,6 +75,8 @@ metrics:
   dependence: {call: "dpshrink.study.metrics:dependence"}
   hellinger: {call: "dpshrink.study.metrics:hellinger"}
   error: {call: "dpshrink.study.benchmark:numerical_error"}
+  held_out: {call: "dpshrink.study.public_data:held_out_error"}
+  ranking: {call: "dpshrink.study.public_data:ranking"}
 
 datasets:
   example: {path: config/example.csv, estimate: lift, se: lift_se, methods: [smooth-dp, dp, npmle]}
@@ -103,6 +112,7 @@ words:
   50pc-at-5: 50% at 5
   narrow-normal: narrow normal
   spike-slab: spike and slab
+  nulls-and-slab: nulls and a smooth slab
   clipped-t3: clipped t₃
   t2: t₂
   far-normal: normal around 500
@@ -134,7 +144,7 @@ studies:
           paired difference.
       table2:
         call: "dpshrink.figures.tables:beside_paper"
-        options: {measures: {cpu_seconds: Seconds}}
+        options: {measures: {cpu_seconds: Seconds}, ratio: [bnp, npmle]}
         caption: >-
           Table 2 of the paper. CPU seconds of one estimator call, warmed up, on one thread, with standard errors.
           The paper's wall times are from another machine.
@@ -154,11 +164,11 @@ studies:
     scenario: from_prior
     grid:
       - {n: [30, 100, 300, 1000, 3000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
-      - {n: [100000], shape: *shapes, setting: *settings, replicates: 30}
-      - {n: [1000000], shape: *shapes, setting: *settings, replicates: 12}
+      - {n: [100000], shape: *shapes, setting: *settings, replicates: 20}
+      - {n: [1000000], shape: *shapes, setting: *settings, replicates: 8}
     methods: [dp_alpha_1, dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
-    replicates: 80
-    replicates_per_job: 80
+    replicates: 60
+    replicates_per_job: 60
     metrics: [converged]
     figures:
       regret:
@@ -171,8 +181,14 @@ studies:
       regret_summed:
         call: "dpshrink.figures.rates:regret"
         options: {summed: true}
-        caption: The same regret in summed squared error. A flat line is the parametric rate.
+        methods: &nonparametric [dp_alpha_1, dp, smooth_dp, npmle_free]
+        caption: >-
+          The same regret in summed squared error, for the nonparametric methods. A flat line is the parametric rate.
     tables:
+      regret_table:
+        call: "dpshrink.figures.rates:regret_table"
+        methods: *nonparametric
+        caption: Regret in summed squared error, with standard errors.
       regret_slopes:
         call: "dpshrink.figures.rates:regret_slopes"
         caption: Slopes of log regret (in root mean squared error) on log n, from n = 1,000, with standard errors.
@@ -193,6 +209,11 @@ studies:
           Theorems 3.6 and 4.9, which cover the DP with a fixed α, here 1; "DP" has the paper's hyperprior on α. The
           Hellinger distance from the true marginal density, for posterior draws, their mean and the NPMLE. The thin
           black line shows the shape of the bound, not its constant.
+    tables:
+      contraction_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [shape, n], measures: {hellinger: estimate, hellinger_draws: posterior draws}}
+        caption: The Hellinger distance from the true marginal density, averaged over fixed and drawn means.
 
   oracles:
     scenario: two_valued
@@ -207,6 +228,11 @@ studies:
         caption: >-
           Theorem 4.7. The separable oracle's risk minus the permutation-equivariant oracle's, when a share of the
           means is at μ and the rest at 0. The thin black line shows the shape of the bound.
+    tables:
+      oracles_table:
+        call: "dpshrink.figures.tables:by_measure"
+        options: {measures: {distance: gap in summed squared error}}
+        caption: The separable oracle's risk minus the permutation-equivariant oracle's, with standard errors.
 
   staircase:
     scenario: sparse
@@ -265,11 +291,10 @@ studies:
                 exponential, bimodal]
         n: [1000]
         se_ratio: [1]
-        replicates: 200
-      - {shape: [normal, spike-slab, lognormal], n: [1000], se_ratio: [10], replicates: 40}
-      - {shape: [t2, lognormal, far-normal, far-groups], n: [1000], se_ratio: [1], replicates: 40}
+      - {shape: [normal, spike-slab, lognormal], n: [1000], se_ratio: [10], replicates: 30}
+      - {shape: [t2, lognormal, far-normal, far-groups], n: [1000], se_ratio: [1], replicates: 30}
       - {shape: [5pc-at-4, normal, bimodal], n: [20, 100], se_ratio: [1]}
-      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 8}
+      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 6}
     methods: [npmle_free, dp_free, smooth_dp, normal]
     replicates: 100
     replicates_per_job: 100
@@ -284,6 +309,11 @@ studies:
         call: "dpshrink.figures.tables:by_method"
         options: {total_of_first: 11}
         caption: Regret against the separable oracle, in summed squared error, with standard errors.
+      accuracy_differences:
+        call: "dpshrink.figures.tables:differences"
+        options: {versus: npmle_free}
+        methods: [npmle_free, smooth_dp]
+        caption: The smooth DP's summed squared error minus the NPMLE's on the same data, with standard errors.
       accuracy_time:
         call: "dpshrink.figures.tables:by_method"
         options: {measure: cpu_seconds}
@@ -292,59 +322,74 @@ studies:
   calibration:
     scenario: with_nulls
     grid:
-      - &symmetric
+      - &stephens
         {n: [10, 100, 1000], shape: [spiky, near-normal, flat-top, skew, big-normal, bimodal], nulls: [0, 0.5, 0.9], se_ratio: [1, 10], bias: [0]}
-      - &all_null {n: [10, 100, 1000], shape: [big-normal], nulls: [1], se_ratio: [1, 10], bias: [0, 0.1]}
+      - &all_null {n: [10, 100, 1000], shape: [big-normal], nulls: [1], se_ratio: [1, 10], bias: [0]}
       - &one_sided {n: [10, 100, 1000], shape: [exponential, positive-normal], nulls: [0.8], se_ratio: [1, 10], bias: [0]}
-      - &biased {n: [10, 100, 1000], shape: [near-normal, big-normal], nulls: [0.95], se_ratio: [1, 10], bias: [0.1]}
-      - {<<: *symmetric, n: [10000], replicates: 4}
-      - {<<: *all_null, n: [10000], replicates: 4}
+      - &biased
+        {n: [10, 100, 1000], shape: [big-normal], nulls: [0.95, 1], se_ratio: [1, 10], bias: [0.1],
+         methods: [smooth_dp, ashr, ashr_normal, ashr_half, ashr_mode]}
+      - {<<: *stephens, n: [10000], replicates: 2}
+      - {<<: *all_null, n: [10000], replicates: 10}
       - {<<: *one_sided, n: [10000], replicates: 4}
       - {<<: *biased, n: [10000], replicates: 4}
-      - {<<: *symmetric, n: [100000], replicates: 2, methods: [smooth_dp]}
-      - {<<: *all_null, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *stephens, n: [100000], replicates: 2, methods: [smooth_dp]}
+      - {<<: *all_null, n: [100000], replicates: 10, methods: [smooth_dp]}
       - {<<: *one_sided, n: [100000], replicates: 2, methods: [smooth_dp]}
-      - {<<: *biased, n: [100000], replicates: 10, methods: [smooth_dp]}
-      - {<<: *symmetric, replicates: 6, methods: [dp_free, npmle_free]}
-      - {<<: *all_null, replicates: 6, methods: [dp_free, npmle_free]}
-      - {<<: *one_sided, replicates: 6, methods: [dp_free, npmle_free]}
-      - {<<: *biased, replicates: 6, methods: [dp_free, npmle_free]}
-    methods: [smooth_dp, ashr]
-    replicates: 30
-    replicates_per_job: 30
+      - {<<: *biased, n: [100000], replicates: 6, methods: [smooth_dp]}
+      - {<<: *stephens, n: [100, 1000], replicates: 3, methods: [dp_free, npmle_free]}
+    methods: [smooth_dp, ashr, ashr_normal, ashr_half]
+    replicates: 20
+    replicates_per_job: 20
     metrics: [signs, coverage]
     words:
       nulls: share of nulls
       nulls=0: no nulls
       nulls=0.5: 50% null
       nulls=0.9: 90% null
+      nulls=0.95: 95% null
       nulls=1: all null
       nulls=0.8: 80% null, one-sided
-      nulls=0.95: 95% null, biased
+      bias=0: none
+      bias=0.1: 0.1 se
       coverage: coverage
     figures:
       calibration:
         call: "dpshrink.figures.pooled:panels"
-        options:
+        options: &calibration_panels
           {x: n, columns: nulls, measures: [false_signs, coverage, distance], log: [distance], marks: &levels {false_signs: 0.05, coverage: 0.95}}
+        methods: &with_ashr [smooth_dp, ashr, ashr_normal, ashr_half, ashr_mode]
+        where: {bias: 0}
         caption: >-
           The share of wrong signs among the units selected at a nominal 5%, where a true 0 counts as wrong; the coverage
           of 95% intervals; and regret against the true prior's Bayes rule. Each is averaged over shapes of effects and
           over equal and unequal se. Bands span two standard errors each way.
+      calibration_biased:
+        call: "dpshrink.figures.pooled:panels"
+        options: *calibration_panels
+        where: {bias: 0.1}
+        caption: The same, when every estimate is biased by a tenth of its se.
     tables:
       calibration_table:
         call: "dpshrink.figures.pooled:table"
-        options: {by: [nulls, n], measures: [false_signs, discoveries, coverage, distance]}
+        options: {by: [bias, nulls, n], measures: [false_signs, discoveries, coverage, distance]}
         caption: Signs at a nominal 5%, 95% intervals and regret, averaged over shapes and se, with standard errors.
+      calibration_best:
+        call: "dpshrink.figures.pooled:against_best"
+        options: {by: [bias, nulls, n], ours: smooth_dp, measures: [discoveries, distance], more_is_better: [discoveries]}
+        methods: *with_ashr
+        caption: >-
+          The smooth DP beside ashr at its best setting for each row, averaged over shapes and se, with standard errors.
+          The setting with the most discoveries may have more false signs too.
 
   widths:
     scenario: narrow
     grid:
       - {n: [10, 100, 1000], sd: &widths [0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 3, 10]}
-      - {n: [10000], sd: *widths, replicates: 30}
-      - {n: [10, 100, 1000], sd: *widths, replicates: 20, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
+      - {n: [10000], sd: *widths, replicates: 20}
+      - {n: [10, 100, 1000], sd: *widths, replicates: 10, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
     methods: [smooth_dp]
-    replicates: 100
+    replicates: 60
     replicates_per_job: 100
     metrics: [coverage]
     words: {sd: "sd of the means, in se", coverage: coverage}
@@ -353,16 +398,20 @@ studies:
         call: "dpshrink.figures.pooled:panels"
         options: {x: sd, columns: n, measures: [coverage], marks: *levels}
         caption: Coverage of 95% intervals for normal means of any width. Bands span two standard errors each way.
+    tables:
+      widths_table:
+        call: "dpshrink.figures.tables:by_method"
+        options: {measure: coverage}
+        caption: Coverage of 95% intervals for normal means of any width, with standard errors.
 
   estimated_se:
     scenario: estimated_se
     grid:
       - &variances {n: [100, 1000], df: [2, 4, 10], variances: [equal, inverse-gamma, lognormal, two-groups], nulls: [0.5, 0.9]}
-      - {<<: *variances, n: [10000], replicates: 6, methods: [smooth_dp, moderated_t]}
-      - {<<: *variances, replicates: 3, methods: [npmle_free, ashr]}
-    methods: [smooth_dp, moderated_t, known_se]
-    replicates: 15
-    replicates_per_job: 15
+      - {<<: *variances, n: [10000], replicates: 2, methods: [smooth_dp, moderated_t]}
+    methods: [smooth_dp, moderated_t, known_se, ashr, ashr_moderated]
+    replicates: 8
+    replicates_per_job: 8
     metrics: [signs, coverage]
     words: {coverage: coverage}
     figures:
@@ -378,18 +427,26 @@ studies:
         call: "dpshrink.figures.pooled:table"
         options: {by: [df, n], measures: [false_signs, discoveries, coverage, loss_ratio]}
         caption: Estimated standard errors, averaged over priors of the variances and shares of nulls, with standard errors.
+      estimated_se_best:
+        call: "dpshrink.figures.pooled:against_best"
+        options: {by: [df, n], ours: smooth_dp, measures: [discoveries, distance], more_is_better: [discoveries]}
+        methods: [smooth_dp, moderated_t, ashr_moderated]
+        where: {n: [100, 1000]}
+        caption: >-
+          The smooth DP beside the better of the two peers that moderate the se, averaged over priors of the variances and
+          shares of nulls, with standard errors.
 
   counts:
     scenario: counts
     grid:
       - &counts
         {n: [100, 1000], family: [poisson, binomial], shape: [conjugate, two-point, zero-inflated, heavy-tailed], events: [0.1, 1, 10, 10000]}
-      - {<<: *counts, n: [10000], replicates: 3, methods: [smooth_dp, conjugate]}
-      - {<<: *counts, replicates: 6, methods: [npmle_free]}
-      - {<<: *counts, n: [100], events: [0.1, 1, 10], replicates: 2, methods: [ashr]}
+      - {<<: *counts, n: [10000], replicates: 2, methods: [smooth_dp, conjugate]}
+      - {<<: *counts, replicates: 3, methods: [npmle_free, ashr, ashr_half]}
     methods: [smooth_dp, conjugate]
-    replicates: 20
-    replicates_per_job: 20
+    replicates: 10
+    replicates_per_job: 10
+    failures: count
     metrics: [signs, coverage, converged]
     words: {events: events a row, coverage: coverage, shape: prior}
     figures:
@@ -404,6 +461,13 @@ studies:
         call: "dpshrink.figures.pooled:table"
         options: {by: [family, shape, n], measures: [false_signs, coverage, distance]}
         caption: Counts, averaged over 0.1 to 10,000 events a row, with standard errors.
+      counts_best:
+        call: "dpshrink.figures.pooled:against_best"
+        options: {by: [shape, events], ours: smooth_dp, measures: [distance]}
+        where: {n: [100, 1000]}
+        caption: >-
+          The smooth DP beside the best other method for each row, averaged over Poisson and binomial counts and over
+          n = 100 and 1,000, with standard errors.
 
   dependence:
     scenario: following_se
@@ -443,45 +507,83 @@ studies:
         options: {by: [design, n], measures: [loss_ratio, false_signs, coverage, coverage_1, coverage_5, trend, trap]}
         caption: A prior that follows the se and covariates, beside one common prior, with standard errors.
 
+  real_data:
+    scenario: public
+    grid:
+      - {table: [brown, zones-first, zones-second], covariates: [false]}
+      - {table: [brown, zones-first, zones-second], covariates: [true], methods: [smooth_dp, dp_free, npmle_free]}
+      - {table: [efron-morris], covariates: [false]}
+      - {table: [spike-in], covariates: [false], methods: [smooth_dp, moderated_ranking, ashr_moderated]}
+      - {table: [spike-in], covariates: [true], methods: [smooth_dp]}
+    methods: [smooth_dp, dp_free, npmle_free, common, ashr_mode]
+    replicates: 3
+    replicates_per_job: 3
+    metrics: [held_out, ranking]
+    words:
+      brown: Brown (2008)
+      efron-morris: Efron and Morris (1975)
+      zones-first: Chetty and Hendren (2018), first half
+      zones-second: Chetty and Hendren (2018), second half
+      covariates=False: "no"
+      covariates=True: "yes"
+    tables:
+      real_data_scores:
+        call: "dpshrink.figures.tables:by_method"
+        options: {measure: held_out}
+        where: {table: [brown, efron-morris, zones-first, zones-second]}
+        caption: >-
+          Squared error on held-out data, over that of the raw estimates. Replicates differ only in the method's seed, so
+          the standard errors leave out the noise of the data.
+      real_data_ranking:
+        call: "dpshrink.figures.tables:by_measure"
+        options:
+          measures: {auc_by_size: "AUC, by size", top_by_size: "found, by size", auc_by_lfsr: "AUC, by lfsr", top_by_lfsr: "found, by lfsr"}
+        where: {table: spike-in}
+        caption: >-
+          The spike-in experiment of Choe et al. (2005), ranked by the size of the estimate and by lfsr: the area under the
+          ROC curve, and the spiked probes found among the top 1,331. Replicates differ only in the method's seed.
+
   speed:
     scenario: for_timing
     grid:
-      - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, smooth, heavy-tailed], se_ratio: [1, 30]}
-      - {<<: *timed, n: [100000], replicates: 2, methods: [whole, with_intervals, ashr, npmle_free]}
-      - {<<: *timed, n: [1000000], replicates: 2, methods: [whole, with_intervals, npmle_free]}
-      - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 2, methods: [whole, with_intervals, ashr]}
-      - {<<: *others, n: [1000000], replicates: 1, methods: [whole]}
-    methods: [whole, with_intervals, ashr, npmle_free, mixsqp]
+      - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, nulls-and-slab, smooth, heavy-tailed], se_ratio: [1, 30]}
+      - {<<: *timed, n: [100000], replicates: 2, methods: [whole, with_intervals, ashr_normal, npmle_free]}
+      - {<<: *timed, n: [1000000], replicates: 1, methods: [whole, npmle_free]}
+      - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 3, methods: [whole, ashr]}
+      - {<<: *others, n: [100000], replicates: 1, methods: [whole]}
+    methods: [whole, with_intervals, ashr_normal, npmle_free, mixsqp]
     replicates: 5
     replicates_per_job: 5
     figures:
       speed:
         call: "dpshrink.figures.speed:against_n"
+        where: {family: normal}
         caption: >-
-          CPU seconds on one thread, under defaults. The smooth DP and ashr give each unit's mean, sd and local false sign
+          CPU seconds on one thread, ours under defaults. The smooth DP and ashr give each unit's mean, sd and local false sign
           rate. The NPMLE and mixsqp give means.
     tables:
       speed_table:
         call: "dpshrink.figures.speed:ratios"
-        options: {peers: {whole: ashr, npmle_free: mixsqp}}
+        options: {peers: {whole: [ashr_normal, ashr], npmle_free: mixsqp}}
         caption: >-
-          CPU seconds on one thread, and the ratios of times. Each range is over sparse, smooth and heavy-tailed means,
-          with equal and unequal se.
+          CPU seconds on one thread, and the fastest peer's time over ours. Each range is over four shapes of means, with
+          equal and unequal se. Below 1, the peer is faster.
 
   solvers:
     scenario: two_valued
     grid:
       - {n: [100, 1000, 10000], share: [0.05], signal: [4]}
-      - {n: [100000, 1000000, 10000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 3}
-      - {n: [100, 1000], share: [0.05], signal: [4], methods: [conic]}
+      - {n: [100000, 1000000, 10000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 2}
+      - {n: [100, 1000], share: [0.05], signal: [4], methods: [conic], replicates: 3}
       - {n: [1000], share: [0.05], signal: [4], methods: [nimble], replicates: 2}
       - n: [1000]
         share: [0.05]
         signal: [4]
         methods: [bnp_short, bnp_long, atoms_loose, atoms_tight, smooth_loose, smooth_tight]
+        replicates: 5
     methods: [bnp, bnp_atoms, smooth_dp, npmle, mixsqp]
-    replicates: 5
-    replicates_per_job: 5
+    replicates: 10
+    replicates_per_job: 10
     metrics: [error]
     words:
       bnp: DP (Gibbs), 10,000 sweeps
@@ -506,3 +608,8 @@ studies:
         call: "dpshrink.figures.tables:by_measure"
         options: {measures: [cpu_seconds, error], stubs: name}
         caption: CPU seconds on one thread, with 5% of the means at 4, and numerical error, with standard errors.
+      solvers_ratios:
+        call: "dpshrink.figures.speed:pairs"
+        options: {peers: {npmle: [mixsqp, conic], bnp_atoms: [nimble], bnp: [nimble]}}
+        where: {n: 1000}
+        caption: Other solvers' times over ours for the same problem at n = 1,000, with standard errors.

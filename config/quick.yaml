@@ -1,4 +1,4 @@
-# Every study, small: snakemake --cores 2 --configfile config/quick.yaml
+# Every simulation, small: snakemake --cores 2 --configfile config/quick.yaml
 results: results/quick
 paper_figures: results/quick/paper_figures
 replicates: 3
@@ -24,7 +24,8 @@ studies:
   accuracy:
     grid: [{shape: [5pc-at-4, normal], n: [200], se_ratio: [1, 10]}]
   calibration:
-    grid: [{n: [100, 1000], shape: [near-normal], nulls: [0.5, 0.9], se_ratio: [1], bias: [0]}]
+    grid: [{n: [100, 1000], shape: [near-normal], nulls: [0.5, 0.9], se_ratio: [1], bias: [0, 0.1]}]
+    methods: [smooth_dp, ashr_normal]
   widths:
     grid: [{n: [100], sd: [0, 0.3, 3]}]
   estimated_se:

@@ -1,4 +1,4 @@
-# The NPMLE on an even grid, by mixsqp with its default settings.
+# The NPMLE on an even grid, by mixsqp with its default settings. Without their low-rank shortcut it is no faster.
 library(mixsqp)
 
 shrink <- function(z, se, grid = 300) {

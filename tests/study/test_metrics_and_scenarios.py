@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from dpshrink import Mixture, bayes_rule
-from dpshrink.figures.pooled import pool
-from dpshrink.study import metrics, real_scenarios
+from dpshrink import Mixture, bayes_rule, fit_npmle, james_stein
+from dpshrink.figures.pooled import against_best, pool, table
+from dpshrink.study import metrics, public_data, real_scenarios
 from dpshrink.study.baselines import moderated_statistic
 from dpshrink.study.replicate import Sample, as_fit
 from dpshrink.study.scenarios import from_prior
@@ -63,3 +63,49 @@ def test_pooled_cells_average_their_errors_too():
     )
     row = pool(Results(cells, cells, ["a", "b"], {"m": "M"}), ["a"]).summary.iloc[0]
     assert (row["loss"], row["loss_se"], row["loss_ratio"]) == pytest.approx((4, 2.5, (2 + 1.2) / 2))
+
+
+def cells_of(method, loss, loss_se):
+    return pd.DataFrame({"a": 1, "b": range(len(loss)), "method": method, "loss": loss, "loss_se": loss_se})
+
+
+def results_of(*parts):
+    cells = pd.concat(parts, ignore_index=True).assign(regret=1.0, regret_se=0.0)
+    return Results(None, cells, ["a", "b"], {method: method.upper() for method in cells["method"]})
+
+
+def test_a_blank_cell_does_not_shrink_the_pooled_error():
+    row = pool(results_of(cells_of("m", [2, 6, np.nan], [3, 4, np.nan])), ["a"]).summary.iloc[0]
+    assert (row["loss"], row["loss_se"], row["loss_cells"]) == (4, 2.5, 2)
+    assert np.isnan(pool(results_of(cells_of("m", [2, 6], [3, np.nan])), ["a"]).summary["loss_se"][0])
+
+
+def test_methods_are_pooled_over_the_same_cells_and_the_best_is_named():
+    results = results_of(cells_of("m", [2, 6, 100], 0), cells_of("p", [8, 8], 0), cells_of("q", [4, 6, 0], 0))
+    assert table(results, ["a"], ["loss"]).rows == [["1", "M", "4", "2"], ["1", "P", "8", "2"], ["1", "Q", "5", "2"]]
+    assert against_best(results, ["a"], "m", ["loss"]).rows == [["1", "loss", "Q", "4", "5", "0.80", "2"]]
+    assert against_best(results, ["a"], "m", ["loss"], more_is_better=["loss"]).rows[0][2] == "P"
+
+
+def test_only_a_method_that_reports_convergence_has_it():
+    z = np.array([0.0, 1.0, 5.0])
+    assert metrics.converged(as_fit(z, "plain", z), None) == metrics.converged(james_stein(z), None) == {}
+    assert metrics.converged(fit_npmle(z), None)["converged"] == 1
+
+
+def test_the_scores_of_real_data():
+    z, ones = np.array([0.0, 3.0, -2.0, 1.0]), np.ones(4)
+    later = public_data.HeldOut(np.array([2.0, 0.0, 9.0, 1.0]), ones, np.array([1, 2, 0, 0]))
+    fit = as_fit(z / 3, "third", z)
+    assert public_data.held_out_error(fit, Sample(z, ones, z, None, extras=later)) == pytest.approx(3 / (3 + 2 * 8))
+    found = public_data.ranking(fit, Sample(z, ones, z, None, extras=np.array([False, True, False, True])))
+    assert found == {"auc_by_size": 0.75, "top_by_size": 1}
+
+
+@pytest.mark.skipif(bool(public_data.missing()), reason="the public tables are not in public_data/")
+def test_browns_batters_have_their_known_scores():
+    truth = public_data.public("brown", covariates=False)
+    assert (truth.z.size, truth.extras.weight.sum()) == (567, 499)
+    grand_mean = as_fit(np.full(567, truth.z.mean()), "mean", truth.z)
+    sample = Sample(truth.z, truth.se, truth.z, None, extras=truth.extras)
+    assert public_data.held_out_error(grand_mean, sample) == pytest.approx(0.853, abs=5e-4)

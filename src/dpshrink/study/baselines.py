@@ -28,6 +28,11 @@ def moderated_t(z: Floats, se: Floats, df: Floats, rate: float = 0.05) -> dict[s
     return {"mean": z, "lfsr": 1.0 * (stats.false_discovery_control(p) > rate)}
 
 
+def moderated_ranking(z: Floats, se: Floats, df: Floats) -> Floats:
+    """The moderated t itself, for a study that only ranks the units."""
+    return moderated_statistic(z, se, df)[0]
+
+
 def moderated_statistic(z: Floats, se: Floats, df: Floats) -> tuple[Floats, Floats]:
     """The statistic and its df. The variances' inverse-gamma prior matches the moments of their logs."""
     from scipy.optimize import brentq

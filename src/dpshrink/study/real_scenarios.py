@@ -173,12 +173,14 @@ def for_timing(
     rng: np.random.Generator,
     n: int,
     family: Literal["normal", "student", "poisson", "binomial"],
-    shape: Literal["sparse", "smooth", "heavy-tailed"],
+    shape: Literal["sparse", "smooth", "heavy-tailed", "nulls-and-slab"],
     se_ratio: float,
 ) -> Truth:
     """Data of any family. Only time is of interest, so the truth stands in for the oracle."""
     draws = {"sparse": rng.normal(0, _SLAB, n) * (rng.random(n) < 0.1), "smooth": rng.normal(0, 2, n)}
     means, se = draws.get(shape, rng.standard_t(4, n)), spread_se(rng, n, se_ratio)
+    if shape == "nulls-and-slab":  # the commonest real case, and the slowest
+        means = rng.laplace(0, 2, n) * (rng.random(n) < 0.4)
     if family == "normal":
         return Truth(means, se, oracle=means)
     if family == "student":
