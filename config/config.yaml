@@ -513,8 +513,8 @@ studies:
       - {table: [brown, zones-first, zones-second], covariates: [false]}
       - {table: [brown, zones-first, zones-second], covariates: [true], methods: [smooth_dp, dp_free, npmle_free]}
       - {table: [efron-morris], covariates: [false]}
-      - {table: [spike-in], covariates: [false], methods: [smooth_dp, moderated_ranking, ashr_moderated]}
-      - {table: [spike-in], covariates: [true], methods: [smooth_dp]}
+      - {table: [spike-in], covariates: [false], methods: [smooth_dp, moderated_ranking, ashr_moderated], replicates: 1}
+      - {table: [spike-in], covariates: [true], methods: [smooth_dp], replicates: 1}
     methods: [smooth_dp, dp_free, npmle_free, common, ashr_mode]
     replicates: 3
     replicates_per_job: 3
@@ -541,7 +541,7 @@ studies:
         where: {table: spike-in}
         caption: >-
           The spike-in experiment of Choe et al. (2005), ranked by the size of the estimate and by lfsr: the area under the
-          ROC curve, and the spiked probes found among the top 1,331. Replicates differ only in the method's seed.
+          ROC curve, and the spiked probes found among the top 1,331.
 
   speed:
     scenario: for_timing

@@ -24,6 +24,8 @@ def test_only_what_an_edit_touches_runs_again(project):
 
     for path in project.folder.glob("[scew]*/**/*"):  # code and config, as after a checkout
         path.touch()
+    project.edit("src/dpshrink/study/scenarios.py", "Mixture([-1.5, 1.5])", "Mixture([-2, 2])")
+    project.edit("src/dpshrink/study/scenarios.py", "nonzero must lie", "nonzero has to lie")
     project.edit("src/dpshrink/samplers/gibbs.py", "\nimport numpy", "\n# A comment.\nimport numpy")
     assert "Nothing to be done" in project.run("toy")
 
@@ -100,14 +102,14 @@ def test_files_and_single_functions_are_tracked_reported_and_pruned(project):
     (project.folder / "factor.txt").write_text("1.0")
     defined = {"scaled": {"call": "shared:scaled", "files": ["factor.txt"]}, "zero": {"call": "shared:zero"}}
     project.configure(["scaled", "zero"], defined, scenario="shared:means", figures={"loss": FIGURE})
-    assert re.fullmatch(r"0 +0 +16 +\d+ s +2 missing", status(project, "toy"))
+    assert re.fullmatch(r"0 +0 +16 +\d+ s +3 missing", status(project, "toy"))
     assert not (project.folder / "results").exists()
     output = project.run("toy")
     assert "toy is done" in output
     assert len(output.splitlines()) < 45
 
     project.edit("factor.txt", "1.0", "0.0")
-    assert re.fullmatch(r"8 +8 +0 +\d+ s +2 stale", status(project, "toy"))
+    assert re.fullmatch(r"8 +8 +0 +\d+ s +3 stale", status(project, "toy"))
     assert project.simulated(f"results/toy/{CELLS[0]}.csv") == jobs(["scaled"], cells=CELLS[:1])
     assert "--report-after-run" in project.run("toy", "--report", "report.html", cores=None, succeeds=False)
     assert not (project.folder / "report.html").exists()
@@ -124,9 +126,22 @@ def test_files_and_single_functions_are_tracked_reported_and_pruned(project):
     listed = re.findall(r"^results/.*", project.command("prune"), re.MULTILINE)
     assert len(listed) == 4
     assert all((project.folder / path).exists() for path in listed)
-    project.command("prune", "--yes")
-    assert not any((project.folder / path).exists() for path in listed)
-    assert re.fullmatch(r"16 +0 +0 +2 done", status(project, "toy"))
+    old = project.folder / listed[0]
+    copy = shutil.copytree(old.parent, old.parent.with_name("my copy")) / old.name / "0.jsonl"
+    own = [old / "notes.txt", old / "plots" / "0.jsonl", old / "9.jsonl", old.with_name("abcdef012345") / "0.jsonl"]
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    assert f"Kept {listed[0]}" in project.command("prune", "--yes")
+    assert all(
+        path.exists()
+        for path in [
+            *own,
+            copy,
+        ]
+    )
+    assert not any((project.folder / path).exists() for path in [old / "0.jsonl", *listed[1:]])
+    assert re.fullmatch(r"16 +0 +0 +3 done", status(project, "toy"))
 
 
 def test_a_dataset_is_refitted_when_its_content_changes_whatever_its_date(project):

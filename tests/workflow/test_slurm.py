@@ -97,7 +97,8 @@ def test_without_accounting_purged_jobs_end_and_a_cancelled_one_is_retried(
     forgetful = (
         f'listed=$({shutil.which("squeue")} "$@") || exit; echo "$listed" | grep -v -e COMPLETED -e CANCELLED; exit 0'
     )
-    snakemake = start_on(cluster, project, "toy", squeue=forgetful)
+    project.environment["SQUEUE_PARTITION"] = "another"  # which would hide every job
+    snakemake = start_on(cluster, project, "toy", squeue=forgetful, scontrol="echo MinJobAge = 2 sec")
     wait_for((project.folder / "hanging").exists)
     environment = subprocess.check_output(
         [*cluster, "cat", f"/proc/{(project.folder / 'hanging').read_text()}/environ"]

@@ -1,16 +1,15 @@
 """Every use of the undocumented names of Snakemake and its Slurm plugin. Check these when upgrading either."""
 
 import logging
+import os
 import re
 import shutil
 import subprocess
 from collections.abc import AsyncIterator, Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import snakemake.report
-import snakemake_executor_plugin_slurm as slurm
 from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod
@@ -39,7 +38,7 @@ def settings(workflow: Any) -> Settings:
     )
 
 
-def show_progress(workflow: Any, work: Callable[[str, Any], Work]) -> None:
+def show_progress(workflow: Any, work: Callable[[str, Any, set[str]], Work]) -> None:
     """On the terminal, put lines by study in place of those on every job, unless a flag says what to print."""
     flags = workflow.output_settings
     if flags.dryrun or flags.verbose or flags.printshellcmds or flags.debug_dag or flags.quiet:
@@ -52,7 +51,8 @@ def show_progress(workflow: Any, work: Callable[[str, Any], Work]) -> None:
         event = getattr(record, "event", None)
         if event == LogEvent.RUN_INFO:
             jobs = [job for job in workflow.dag.needrun_jobs() if job.output]
-            progress = Progress({job.jobid: work(job.rule.name, job.wildcards) for job in jobs}, cores)
+            summarized = {job.wildcards.study for job in jobs if job.rule.name == "summarize"}
+            progress = Progress({job.jobid: work(job.rule.name, job.wildcards, summarized) for job in jobs}, cores)
         if event == LogEvent.JOB_FINISHED and (line := progress.finish(vars(record)["job_id"])):
             logger.info(line)
         if record.levelno > logging.INFO:
@@ -79,44 +79,52 @@ def refuse_stale_reports() -> None:
     snakemake.report.auto_report = checked
 
 
-def follow_slurm_jobs() -> None:
+def on_slurm(workflow: Any, prepare: Callable[[Any], None]) -> None:
+    """Call `prepare` with the executor's settings, if it turns out to be Slurm's: it is chosen after the Snakefile."""
+    execute = workflow.execute
+
+    def prepared(executor_plugin: Any, executor_settings: Any, **more: Any) -> None:
+        if executor_plugin.name == "slurm":
+            prepare(executor_settings)
+        execute(executor_plugin=executor_plugin, executor_settings=executor_settings, **more)
+
+    workflow.execute = prepared
+
+
+def follow_slurm_jobs(settings: Any) -> None:
     """Make a run end on any cluster.
 
     The plugin asks `sacct` wherever that is installed, even if it has no accounts to read. And it takes a job that
     `squeue` has purged to be still running.
     """
-    is_installed = slurm.is_query_tool_available
-    chosen_command = slurm.Executor.get_status_command
+    import snakemake_executor_plugin_slurm as slurm
+
+    for name in [name for name in os.environ if name.startswith("SQUEUE_")]:
+        del os.environ[name]  # a user's filters would hide live jobs
+    if not _has_accounting():
+        settings.status_command = "squeue"
+        slurm.is_query_tool_available = lambda tool: tool != "sacct"  # to which it turns if jobs are purged early
+    if settings.status_command != "squeue":
+        return
     check_jobs = slurm.Executor.check_active_jobs
 
-    def is_usable(tool: str) -> bool:
-        return _has_accounting() if tool == "sacct" else is_installed(tool)
-
-    def status_command(executor: Any) -> str:
-        return chosen_command(executor) if _has_accounting() else "squeue"
-
     async def check_active_jobs(executor: Any, jobs: list[Any]) -> AsyncIterator[Any]:
-        if jobs and status_command(executor) == "squeue":
-            purged = await _purged(executor, jobs)
-            for job in purged:
-                executor.report_job_success(job)  # Snakemake then fails and retries it, if an output is missing
-            jobs = [job for job in jobs if job not in purged]
-        async for job in check_jobs(executor, jobs):
+        purged = await _purged(slurm, executor, jobs) if jobs else []
+        for job in purged:
+            executor.report_job_success(job)  # Snakemake then fails and retries it, if an output is missing
+        async for job in check_jobs(executor, [job for job in jobs if job not in purged]):
             yield job
 
-    slurm.is_query_tool_available = is_usable
-    slurm.Executor.get_status_command = status_command
     slurm.Executor.check_active_jobs = check_active_jobs
 
 
-@cache
 def _has_accounting() -> bool:
     if not shutil.which("sacct"):
         return False
     return subprocess.run(["sacct", "--noheader", "--allocations"], capture_output=True).returncode == 0
 
 
-async def _purged(executor: Any, jobs: list[Any]) -> list[Any]:
+async def _purged(slurm: Any, executor: Any, jobs: list[Any]) -> list[Any]:
     command = f"{slurm.query_job_status_squeue(executor.run_uuid)} --all"  # in hidden partitions too
     listed, _ = await slurm.query_job_status(command, executor.logger)
     if listed is None:  # squeue failed, which says nothing of the jobs

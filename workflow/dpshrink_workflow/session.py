@@ -43,8 +43,8 @@ class Session:
 
     def study_targets(self, *studies: str) -> list[str]:
         for study in studies:
-            for message in self.pipeline.left_out(study):
-                if message not in self._said:
+            for message in [*self.pipeline.notes(study), self.targets.diversion(study)]:
+                if message and message not in self._said:
                     self._said.add(message)
                     logger.warning(message)
         return [path for study in studies for path in self.targets.study(study)]
@@ -54,11 +54,11 @@ class Session:
 
     def simulate(self, wildcards: Any, output: str, log: str, conda_env: str | None) -> None:
         python = str(Path(conda_env, "bin", "python")) if conda_env else sys.executable
-        task = self.pipeline.task(wildcards)
+        task, plan = self.pipeline.task(wildcards), self.pipeline.plan(wildcards.study)
         try:
             if task.identity["fingerprint"] != wildcards.fingerprint:
                 raise JobError("the code, config or packages changed after this job was planned; start snakemake again")
-            run_job(self.pipeline.folder(wildcards.study), task, Path(output), Path(log), python)
+            run_job(self.pipeline.folder(wildcards.study), task, Path(output), Path(log), python, plan.counts_failures)
         except (JobError, OSError) as error:
             with suppress(OSError), Path(log).open("a") as file:  # on a cluster, the log is all that is shown
                 print(error, file=file)
@@ -72,16 +72,17 @@ class Session:
                 self.pipeline.finished(study, task.cell, task.method)
         internals.show_progress(workflow, self._work)
         internals.refuse_stale_reports()
-        internals.follow_slurm_jobs()
+        internals.on_slurm(workflow, internals.follow_slurm_jobs)
 
-    def _work(self, rule: str, wildcards: Any) -> Work:
-        """What a job counts as in the progress lines."""
-        if rule == "simulate":
-            return Work(wildcards.study, self.costs.job_seconds(wildcards))
-        if rule in ("summarize", "cell", "replicate"):
+    def _work(self, rule: str, wildcards: Any, summarized: set[str]) -> Work:
+        """What a job counts as in the progress lines. Only a study that will be `summarized` is done as a whole."""
+        if output := wildcards.get("figure") or wildcards.get("table"):
+            return Work(self.pipeline.outputs[output][0], SCRIPT_SECONDS)
+        if rule in ("simulate", "cell", "replicate"):
+            study = wildcards.study if wildcards.study in summarized else f"part of {wildcards.study}"
+            return Work(study, self.costs.job_seconds(wildcards) if rule == "simulate" else SCRIPT_SECONDS)
+        if rule in ("summarize", "evidence"):
             return Work(wildcards.study, SCRIPT_SECONDS)
-        if rule in ("figure", "table"):
-            return Work(self.pipeline.outputs[wildcards.get(rule)][0], SCRIPT_SECONDS)
         return Work("datasets" if rule == "shrink" else rule, SCRIPT_SECONDS)
 
 

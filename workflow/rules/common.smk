@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from dpshrink_workflow.session import Session
 
 session = Session(workflow, config)
 pipeline, targets, costs = session.pipeline, session.targets, session.costs
-RESULTS, FIGURES = pipeline.results, pipeline.figures
+RESULTS, FIGURES, DRAFTS = pipeline.results, pipeline.figures, pipeline.drafts
 PYTHON, CONDA_ENV = session.python, str(session.conda_file)
 
 
@@ -25,3 +26,13 @@ wildcard_constraints:
     figure=targets.pattern("figures"),
     table=targets.pattern("tables"),
     dataset=r"[^/]+",
+
+
+def in_report(path, kind):
+    """A "figure" or "table" as the report shows it: under its study, with its caption."""
+    return report(
+        path,
+        caption="../report/output.rst",
+        category=lambda wildcards: pipeline.outputs[wildcards.get(kind)][0],
+        labels={"output": f"{{{kind}}}"},
+    )

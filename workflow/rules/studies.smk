@@ -5,3 +5,9 @@ for study in pipeline.config.studies:
             study
         input:
             lambda _, study=study: session.study_targets(study),
+
+
+rule every_study:
+    """The default studies and all the others."""
+    input:
+        lambda _: session.study_targets(*pipeline.config.studies),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dpshrink import __version__
-from dpshrink.cli import apply, fit, init, prune, replay, status
+from dpshrink.cli import apply, draw, fit, init, pack, prune, replay, status
 from dpshrink.files import is_standard_output
 
 
@@ -40,6 +40,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"dpshrink {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (fit, apply, init, status, prune, replay):
+    for command in (fit, apply, init, status, prune, replay, pack, draw):
         command.register(commands)
     return parser

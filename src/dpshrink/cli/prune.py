@@ -1,6 +1,5 @@
 """`dpshrink prune`: remove the records of code, options and cells that are no longer in use."""
 
-import shutil
 import sys
 from pathlib import Path
 
@@ -16,22 +15,23 @@ def register(commands: Commands) -> None:
 
 
 def run(configfile: list[Path], yes: bool) -> list[str]:
-    from dpshrink.study.storage.inventory import old_folders
+    from dpshrink.study.storage.inventory import old_files
 
     pipeline = open_here(configfile)
-    old = [folder for study in pipeline.config.studies for folder in old_folders(pipeline, study)]
+    old = {folder: files for study in pipeline.config.studies for folder, files in old_files(pipeline, study).items()}
     if not old:
         return ["There are no old records."]
-    size = sum(path.lstat().st_size for folder in old for path in folder.iterdir())
+    files = [path for paths in old.values() for path in paths]
+    size = sum(path.lstat().st_size for path in files)
     print(*old, f"{len(old):,} folders of old records hold {size / 1e6:.1f} MB.", sep="\n", flush=True)
     if not (yes or _agrees()):
         return ["Nothing was removed. To remove them, add --yes."]
-    for folder in old:
-        shutil.rmtree(folder)
-        logs = Path(folder.parents[3], "logs", *folder.parts[-3:])
-        if logs.is_dir():
-            shutil.rmtree(logs)
-    return ["Removed them, with their logs."]
+    for path in files:
+        path.unlink()
+        if not any(path.parent.iterdir()):
+            path.parent.rmdir()
+    kept = [f"Kept {folder}, which holds other files too." for folder in old if folder.exists()]
+    return [*kept, "Removed the old records, with their logs."]
 
 
 def _agrees() -> bool:

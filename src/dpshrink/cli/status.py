@@ -48,7 +48,7 @@ def run(configfile: list[Path], cores: float | None) -> list[str]:
         rows.append([study, *counts, left, _in_words(status.outputs)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:-1], widths[1:]), row[-1]]) for row in rows]
-    lines += [message for study in pipeline.config.studies for message in pipeline.left_out(study)]
+    lines += [message for study in pipeline.config.studies for message in pipeline.notes(study)]
     if seconds := sum(status.seconds for status in found.values()):
         return [*lines, f"The counts are of replicates. In all, about {duration(seconds / cores)} on {cores:g} cores."]
     return [*lines, "Everything is up to date."]

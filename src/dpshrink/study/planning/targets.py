@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable
 
+from dpshrink.study.captions import write_caption
+from dpshrink.study.planning.checks import unmet
+from dpshrink.study.planning.config import ConfigError
 from dpshrink.study.planning.pipeline import Pipeline
 from dpshrink.study.planning.plan import axes_of, cell_name, cover, job_size
-from dpshrink.study.planning.recipes import output_recipe
-from dpshrink.study.storage import records
+from dpshrink.study.planning.recipes import evidence_recipe, output_recipe
+from dpshrink.study.storage import evidence, records
 
 STUDY_FILES = ("replicates.csv", "summary.csv", "differences.csv", "provenance.json")
-_SUFFIXES = {"figures": ("pdf", "png"), "tables": ("md", "tex")}
 
 
 class Targets:
@@ -18,18 +20,23 @@ class Targets:
 
     def study(self, study: str) -> list[str]:
         """Everything that a study makes. Records are named too, or Snakemake would not miss one."""
+        if unmet(self._config.scenario_of(self._config.studies[study])):
+            return []
         drawn = [path for paths in self.drawn(study).values() for path in paths]
-        return [*self.tidy(study), *drawn, *self.records(study, only_missing=True)]
+        return [*self.tidy(study), *drawn, *self.evidence(study), *self.records(study, only_missing=True)]
 
     def tidy(self, study: str) -> list[str]:
         return [f"{self._pipeline.results}/{study}/{name}" for name in STUDY_FILES]
 
+    def evidence(self, study: str) -> list[str]:
+        return [f"{self._pipeline.figures_of(study)}/data/{study}/{name}" for name in evidence.FILES]
+
     def drawn(self, study: str) -> dict[str, list[str]]:
         """The files of each of a study's figures and tables."""
         return {
-            name: [f"{self._pipeline.figures}/{name}.{suffix}" for suffix in suffixes]
-            for kind, suffixes in _SUFFIXES.items()
-            for name in getattr(self._config.studies[study], kind)
+            name: [f"{self._pipeline.figures_of(study)}/{name}.{suffix}" for suffix in suffixes]
+            for kind, suffixes in evidence.SUFFIXES.items()
+            for name in self._pipeline.shown(study, kind)
         }
 
     def records(
@@ -53,13 +60,35 @@ class Targets:
         folder, datasets = f"{self._pipeline.results}/datasets", self._config.datasets
         return [f"{folder}/{name}/{method}.csv" for name, dataset in datasets.items() for method in dataset.methods]
 
-    def render_inputs(self, output: str) -> dict[str, str | list[str]]:
+    def render_inputs(self, output: str, folder: str) -> dict[str, str | list[str]]:
         study = self._pipeline.outputs[output][0]
+        self._check_folder(study, folder)
         return {"recipe": str(output_recipe(self._pipeline, output)), "tables": self.tidy(study)}
 
+    def evidence_inputs(self, study: str, folder: str) -> dict[str, str | list[str]]:
+        self._check_folder(study, folder)
+        return {"recipe": str(evidence_recipe(self._pipeline, study)), "tables": self.tidy(study)}
+
+    def diversion(self, study: str) -> str | None:
+        """Why the study's figures do not go where the config says, if they do not."""
+        if self._pipeline.figures_of(study) == self._pipeline.figures:
+            return None
+        return (
+            f"{study} has other settings than its committed figures, so it is drawn in {self._pipeline.drafts}/. "
+            "To replace them, add --config publish=true"
+        )
+
+    def _check_folder(self, study: str, folder: str) -> None:
+        if folder == self._pipeline.figures and (reason := self.diversion(study)):
+            raise ConfigError(reason)
+
     def caption(self, output: str) -> str:
-        """The caption as reStructuredText in which no character is markup."""
-        return re.sub(r"([^\w\s]|_)", r"\\\1", " ".join(self._pipeline.outputs[output][1].caption.split()))
+        """The caption as reStructuredText in which only the mathematics is markup."""
+        return write_caption(
+            self._pipeline.outputs[output][1].caption,
+            lambda text: re.sub(r"([^\w\s]|_)", r"\\\1", text),
+            lambda formula: rf"\ :math:`{formula}`\ ",
+        )
 
     def pattern(self, kind: str) -> str:
         """A pattern that matches the names of all "studies", "cells", "figures" or "tables"."""

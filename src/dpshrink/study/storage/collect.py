@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from dpshrink.files import write_text
 from dpshrink.study.planning.plan import Plan
 from dpshrink.study.storage import records
-from dpshrink.study.summaries import paired_differences, summarize
+from dpshrink.study.storage.evidence import origin
+from dpshrink.study.summaries import FAILURE, covariances, paired_differences, summarize, with_differences
 
 
 def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | None = None) -> list[records.Record]:
@@ -25,7 +27,11 @@ def collect(plan: Plan, folder: Path, cell: str | None = None, replicate: int | 
         for index in range(task.replicates) if replicate is None else [replicate]:
             if index not in found:
                 raise ValueError(f"replicate {index} of {task.method} in {task.cell} is missing or damaged; run again")
-            wanted.append(found[index] | {"keys": keys})
+            record = found[index]
+            if "failure" in record and not plan.counts_failures:
+                raise ValueError(task.failure(folder, index, record["failure"]))
+            outcome = {FAILURE: record.get("failure")} if plan.counts_failures else {}
+            wanted.append(record | {"keys": keys, "values": record["values"] | outcome})
     return wanted
 
 
@@ -44,16 +50,30 @@ def write_study(plan: Plan, folder: Path) -> None:
     found = collect(plan, folder)
     replicates = tidy(found)
     write_csv(replicates, folder / "replicates.csv")
-    write_csv(summarize(replicates, [*plan.axes, "method", *plan.options]), folder / "summary.csv")
+    if "loss" not in replicates:
+        raise ValueError(f"every replicate of {plan.name} failed; the first with {found[0]['failure']}")
+    keys = [*plan.axes, "method", *plan.options]
     by_variant = replicates.drop(columns=plan.options).assign(method=[record["method"] for record in found])
-    write_csv(paired_differences(by_variant, plan.axes), folder / "differences.csv")
-    shared = {key: value for key, value in plan.tasks[0].spec.items() if key not in ("cell", "method")}
-    provenance = shared | {
+    differences = paired_differences(by_variant, plan.axes)
+    summary = summarize(replicates, keys).merge(covariances(replicates, keys), how="left")
+    paired = with_differences(by_variant[[*plan.axes, "method"]].drop_duplicates(), differences, plan.versus)
+    write_csv(summary.join(paired.drop(columns=[*plan.axes, "method"])), folder / "summary.csv")
+    write_csv(differences, folder / "differences.csv")
+    write_text(folder / "provenance.json", json.dumps(_provenance(plan, found), indent=1) + "\n")
+
+
+def _provenance(plan: Plan, found: list[records.Record]) -> dict[str, Any]:
+    methods = {t.method: t.spec["method"] | {key: t.spec[key] for key in ("code", "packages")} for t in plan.tasks}
+    return {
         "study": plan.name,
+        **origin(),
+        "settings": plan.settings,
+        **{key: plan.tasks[0].spec[key] for key in ("seed", "scenario", "metrics", "environment")},
         "record_format": records.FORMAT,
         "packages": found[0]["packages"],  # as the jobs saw them, which under conda is not as Snakemake does
         "cpus": sorted({record["cpu"] for record in found}),
-        "methods": {task.method: task.spec["method"] for task in plan.tasks},
+        "seconds": round(sum(map(records.seconds_of, found))),
+        "methods": methods,
+        "left_out": plan.left_out,
         "tasks": [task.identity | {"grid": task.spec["cell"], "replicates": task.replicates} for task in plan.tasks],
     }
-    write_text(folder / "provenance.json", json.dumps(provenance, indent=1) + "\n")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +38,8 @@ def statuses(pipeline: Pipeline) -> dict[str, Status]:
     texts, targets, costs = recipes.contents(pipeline), Targets(pipeline), Costs(pipeline)
     found = {}
     for study, details in pipeline.config.studies.items():
+        if not pipeline.plan(study).tasks:
+            continue
         replicates: Counter[str] = Counter()
         seconds = 0.0
         for task in pipeline.plan(study).tasks:
@@ -48,8 +50,9 @@ def statuses(pipeline: Pipeline) -> dict[str, Status]:
         tidy = targets.tidy(study)
         is_complete = replicates["done"] == replicates.total()
         states = [_state(tidy, recipes.plan_file(pipeline, study), texts, is_complete)]
-        for name, paths in targets.drawn(study).items():
-            states.append(_state(paths, recipes.output_recipe(pipeline, name), texts, states[0] == "done", tidy))
+        outputs = {recipes.output_recipe(pipeline, name): paths for name, paths in targets.drawn(study).items()}
+        outputs[recipes.evidence_recipe(pipeline, study)] = targets.evidence(study)
+        states += [_state(paths, recipe, texts, states[0] == "done", tidy) for recipe, paths in outputs.items()]
         found[study] = _status(replicates, states, seconds)
     if fits := targets.datasets():
         states = [_state([fit], recipes.dataset_recipe(pipeline, Path(fit).parent.name), texts, True) for fit in fits]
@@ -57,19 +60,34 @@ def statuses(pipeline: Pipeline) -> dict[str, Status]:
     return found
 
 
-def old_folders(pipeline: Pipeline, study: str) -> Iterator[Path]:
-    """The folders of records that neither this config nor the last run uses.
+def old_files(pipeline: Pipeline, study: str) -> dict[Path, list[Path]]:
+    """The folders of records that neither this config nor the last run uses, each with the files that runs wrote.
 
-    Those of a method that cannot run here are kept, since nothing says which of them is current.
+    Those of a method or study that cannot run here are kept, since nothing says which of them is current.
     """
-    folder = pipeline.folder(study)
-    in_use = {task.folder(folder) for task in [*pipeline.plan(study).tasks, *_last_tasks(pipeline, study)]}
+    folder, tasks = pipeline.folder(study), pipeline.plan(study).tasks
+    in_use = {task.folder(folder) for task in [*tasks, *_last_tasks(pipeline, study)]}
     absent = {
         variant_name(name, point) for name in pipeline.absent for point, _ in pipeline.config.methods[name].variants()
     }
-    for path in sorted(folder.glob("records/*/*/*/")):
-        if path not in in_use and path.parent.name not in absent and re.fullmatch(r"[0-9a-f]{12}", path.name):
-            yield path
+    paths = sorted(set(folder.glob("records/*/*/*/")) - in_use) if tasks else []
+    found = {path: _written_by_runs(path) for path in paths if path.parent.name not in absent}
+    return {path: files for path, files in found.items() if files}
+
+
+def _written_by_runs(folder: Path) -> list[Path]:
+    """The job files and logs of a folder of records. A copy that lies under another name is the user's own."""
+    identity = dict(zip(("cell", "method", "fingerprint"), folder.parts[-3:], strict=True))
+    if any(path.is_symlink() for path in (folder, *folder.parents[:2])):
+        return []
+    files = [path for path in _job_named(folder, "jsonl|journal") if records.read_intact(path, identity)]
+    logs = _job_named(Path(folder.parents[3], "logs", *identity.values()), "log")
+    return [*files, *_job_named(folder, "damaged"), *logs] if files else []
+
+
+def _job_named(folder: Path, endings: str) -> list[Path]:
+    named = (path for path in sorted(folder.glob("*")) if re.fullmatch(rf"{records.SPAN}\.(?:{endings})", path.name))
+    return [path for path in named if path.is_file()]
 
 
 def _last_tasks(pipeline: Pipeline, study: str) -> list[Task]:
