@@ -163,12 +163,12 @@ studies:
   regret:
     scenario: from_prior
     grid:
-      - {n: [30, 100, 300, 1000, 3000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
-      - {n: [100000], shape: *shapes, setting: *settings, replicates: 20}
-      - {n: [1000000], shape: *shapes, setting: *settings, replicates: 8}
+      - {n: [30, 100, 300, 1000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
+      - {n: [100000], shape: *shapes, setting: *settings, replicates: 10}
+      - {n: [1000000], shape: *shapes, setting: [drawn], replicates: 4}  # for fixed means, the noise would swamp it
     methods: [dp_alpha_1, dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
-    replicates: 60
-    replicates_per_job: 60
+    replicates: 40
+    replicates_per_job: 40
     metrics: [converged]
     figures:
       regret:
@@ -197,10 +197,10 @@ studies:
     scenario: from_prior
     grid:
       - {n: [100, 1000, 10000], shape: *shapes, setting: *settings}
-      - {n: [100000], shape: *shapes, setting: *settings, replicates: 12}
+      - {n: [100000], shape: *shapes, setting: *settings, replicates: 4}
     methods: [dp_alpha_1, dp, npmle_free]
-    replicates: 30
-    replicates_per_job: 30
+    replicates: 12
+    replicates_per_job: 12
     metrics: [hellinger]
     figures:
       contraction:
@@ -219,8 +219,8 @@ studies:
     scenario: two_valued
     grid: {n: [10, 30, 100, 300, 1000, 3000], share: [0.1, 0.5], signal: [2, 4]}
     methods: [equivariant]
-    replicates: 200
-    replicates_per_job: 200
+    replicates: 150
+    replicates_per_job: 150
     words: {share=0.1: 10% nonzero, share=0.5: 50% nonzero}
     figures:
       oracles:
@@ -238,8 +238,8 @@ studies:
     scenario: sparse
     grid: {n: [1000], nonzero: [5, 50, 500], signal: [3, 4, 5, 7]}
     methods: [oracle, npmle, dp_alpha_1, dp_alpha_mle, dp]
-    replicates: 100
-    replicates_per_job: 50
+    replicates: 40
+    replicates_per_job: 40
     tables:
       staircase:
         call: "dpshrink.figures.tables:by_method"
@@ -253,7 +253,7 @@ studies:
     scenario: pair
     grid: {gap: [0, 1, 2, 3, 4, 5, 6, 8]}
     methods: [npmle_free, dp_exact, z]
-    replicates: 1500
+    replicates: 1000
     replicates_per_job: 500
     figures:
       admissibility:
@@ -266,8 +266,8 @@ studies:
     scenario: from_prior
     grid: {n: [1000], shape: [sparse, two-point, spike-slab, bimodal, smooth], setting: [drawn]}
     methods: [dp_paper, npmle_plug_in, dp, npmle_free, smooth_dp]
-    replicates: 50
-    replicates_per_job: 50
+    replicates: 25
+    replicates_per_job: 25
     metrics: [coverage]
     figures:
       coverage:
@@ -291,13 +291,13 @@ studies:
                 exponential, bimodal]
         n: [1000]
         se_ratio: [1]
-      - {shape: [normal, spike-slab, lognormal], n: [1000], se_ratio: [10], replicates: 30}
-      - {shape: [t2, lognormal, far-normal, far-groups], n: [1000], se_ratio: [1], replicates: 30}
+      - {shape: [normal, spike-slab, lognormal], n: [1000], se_ratio: [10], replicates: 15}
+      - {shape: [t2, lognormal, far-normal, far-groups], n: [1000], se_ratio: [1], replicates: 15}
       - {shape: [5pc-at-4, normal, bimodal], n: [20, 100], se_ratio: [1]}
-      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 6}
+      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 4}
     methods: [npmle_free, dp_free, smooth_dp, normal]
-    replicates: 100
-    replicates_per_job: 100
+    replicates: 50
+    replicates_per_job: 50
     metrics: [converged]
     figures:
       accuracy:
@@ -324,23 +324,23 @@ studies:
     grid:
       - &stephens
         {n: [10, 100, 1000], shape: [spiky, near-normal, flat-top, skew, big-normal, bimodal], nulls: [0, 0.5, 0.9], se_ratio: [1, 10], bias: [0]}
-      - &all_null {n: [10, 100, 1000], shape: [big-normal], nulls: [1], se_ratio: [1, 10], bias: [0]}
-      - &one_sided {n: [10, 100, 1000], shape: [exponential, positive-normal], nulls: [0.8], se_ratio: [1, 10], bias: [0]}
+      - &all_null {n: [10, 100, 1000], shape: [big-normal], nulls: [1], se_ratio: [1, 10], bias: [0], replicates: 50}
+      - &one_sided {n: [10, 100, 1000], shape: [exponential, positive-normal], nulls: [0.8], se_ratio: [1, 10], bias: [0], replicates: 20}
       - &biased
-        {n: [10, 100, 1000], shape: [big-normal], nulls: [0.95, 1], se_ratio: [1, 10], bias: [0.1],
+        {n: [10, 100, 1000], shape: [big-normal], nulls: [0.95, 1], se_ratio: [1, 10], bias: [0.1], replicates: 20,
          methods: [smooth_dp, ashr, ashr_normal, ashr_half, ashr_mode]}
       - {<<: *stephens, n: [10000], replicates: 2}
       - {<<: *all_null, n: [10000], replicates: 10}
       - {<<: *one_sided, n: [10000], replicates: 4}
       - {<<: *biased, n: [10000], replicates: 4}
-      - {<<: *stephens, n: [100000], replicates: 2, methods: [smooth_dp]}
-      - {<<: *all_null, n: [100000], replicates: 10, methods: [smooth_dp]}
+      - {<<: *stephens, n: [100000], nulls: [0.9], replicates: 2, methods: [smooth_dp]}
+      - {<<: *all_null, n: [100000], replicates: 6, methods: [smooth_dp]}
       - {<<: *one_sided, n: [100000], replicates: 2, methods: [smooth_dp]}
-      - {<<: *biased, n: [100000], replicates: 6, methods: [smooth_dp]}
-      - {<<: *stephens, n: [100, 1000], replicates: 3, methods: [dp_free, npmle_free]}
+      - {<<: *biased, n: [100000], replicates: 4, methods: [smooth_dp]}
+      - {<<: *stephens, n: [1000], replicates: 2, methods: [dp_free, npmle_free]}
     methods: [smooth_dp, ashr, ashr_normal, ashr_half]
-    replicates: 20
-    replicates_per_job: 20
+    replicates: 12
+    replicates_per_job: 50
     metrics: [signs, coverage]
     words:
       nulls: share of nulls
@@ -386,10 +386,10 @@ studies:
     scenario: narrow
     grid:
       - {n: [10, 100, 1000], sd: &widths [0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 3, 10]}
-      - {n: [10000], sd: *widths, replicates: 20}
-      - {n: [10, 100, 1000], sd: *widths, replicates: 10, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
+      - {n: [10000], sd: *widths, replicates: 12}
+      - {n: [100, 1000], sd: *widths, replicates: 8, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
     methods: [smooth_dp]
-    replicates: 60
+    replicates: 50
     replicates_per_job: 100
     metrics: [coverage]
     words: {sd: "sd of the means, in se", coverage: coverage}
@@ -408,10 +408,10 @@ studies:
     scenario: estimated_se
     grid:
       - &variances {n: [100, 1000], df: [2, 4, 10], variances: [equal, inverse-gamma, lognormal, two-groups], nulls: [0.5, 0.9]}
-      - {<<: *variances, n: [10000], replicates: 2, methods: [smooth_dp, moderated_t]}
+      - {<<: *variances, n: [10000], df: [4], replicates: 2, methods: [smooth_dp, moderated_t]}
     methods: [smooth_dp, moderated_t, known_se, ashr, ashr_moderated]
-    replicates: 8
-    replicates_per_job: 8
+    replicates: 6
+    replicates_per_job: 6
     metrics: [signs, coverage]
     words: {coverage: coverage}
     figures:
@@ -441,11 +441,11 @@ studies:
     grid:
       - &counts
         {n: [100, 1000], family: [poisson, binomial], shape: [conjugate, two-point, zero-inflated, heavy-tailed], events: [0.1, 1, 10, 10000]}
-      - {<<: *counts, n: [10000], replicates: 2, methods: [smooth_dp, conjugate]}
-      - {<<: *counts, replicates: 3, methods: [npmle_free, ashr, ashr_half]}
+      - {<<: *counts, n: [10000], events: [1], replicates: 2}
+      - {<<: *counts, replicates: 2, methods: [npmle_free, ashr, ashr_half]}
     methods: [smooth_dp, conjugate]
-    replicates: 10
-    replicates_per_job: 10
+    replicates: 6
+    replicates_per_job: 6
     failures: count
     metrics: [signs, coverage, converged]
     words: {events: events a row, coverage: coverage, shape: prior}
@@ -547,10 +547,10 @@ studies:
     scenario: for_timing
     grid:
       - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, nulls-and-slab, smooth, heavy-tailed], se_ratio: [1, 30]}
-      - {<<: *timed, n: [100000], replicates: 2, methods: [whole, with_intervals, ashr_normal, npmle_free]}
+      - {<<: *timed, n: [100000], replicates: 2, methods: [whole, ashr_normal, npmle_free]}
       - {<<: *timed, n: [1000000], replicates: 1, methods: [whole, npmle_free]}
       - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 3, methods: [whole, ashr]}
-      - {<<: *others, n: [100000], replicates: 1, methods: [whole]}
+      - {<<: *others, n: [100000], shape: [nulls-and-slab], replicates: 1, methods: [whole]}
     methods: [whole, with_intervals, ashr_normal, npmle_free, mixsqp]
     replicates: 5
     replicates_per_job: 5
@@ -573,17 +573,17 @@ studies:
     scenario: two_valued
     grid:
       - {n: [100, 1000, 10000], share: [0.05], signal: [4]}
-      - {n: [100000, 1000000, 10000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 2}
+      - {n: [100000, 1000000], share: [0.05], signal: [4], methods: [bnp_atoms, smooth_dp, npmle], replicates: 2}
       - {n: [100, 1000], share: [0.05], signal: [4], methods: [conic], replicates: 3}
       - {n: [1000], share: [0.05], signal: [4], methods: [nimble], replicates: 2}
       - n: [1000]
         share: [0.05]
         signal: [4]
         methods: [bnp_short, bnp_long, atoms_loose, atoms_tight, smooth_loose, smooth_tight]
-        replicates: 5
+        replicates: 3
     methods: [bnp, bnp_atoms, smooth_dp, npmle, mixsqp]
-    replicates: 10
-    replicates_per_job: 10
+    replicates: 6
+    replicates_per_job: 6
     metrics: [error]
     words:
       bnp: DP (Gibbs), 10,000 sweeps

@@ -72,3 +72,11 @@ def test_the_tutorial_runs_and_its_decision_holds(tmp_path, monkeypatch):
     raw, shrunken, true = names["ship"][["lift", "post_mean", "true_lift"]].sum()
     assert abs(shrunken - true) < raw - true
     assert 0 < pd.read_csv("tomorrow_shrunk.csv")["post_mean"][0] < 2.4
+
+
+def test_the_docs_link_only_to_outputs_that_a_study_makes():
+    studies = yaml.safe_load((ROOT / "config/config.yaml").read_text())["studies"]
+    outputs = {name for study in studies.values() for kind in ("figures", "tables") for name in study.get(kind, {})}
+    text = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    assert set(re.findall(r"paper_figures/(\w+)\.\w+\)", text)) <= outputs
+    assert set(re.findall(r"paper_figures/data/(\w+)/", text)) <= set(studies)

@@ -103,7 +103,7 @@ def test_r_runs_only_when_its_code_or_data_change_and_its_results_outlive_it(pro
 
     tools = project.folder / "tools"
     tools.mkdir()
-    for name in ("bash", "sh", "tee", "snakemake"):
+    for name in ("bash", "sh", "tee", "which", "snakemake"):
         (tools / name).symlink_to(shutil.which(name, path=project.environment["PATH"]))
     project.environment |= {"PATH": str(tools), "DPSHRINK_PEERS": "nowhere"}
     output = project.run("toy")

@@ -44,7 +44,8 @@ def facets(
             part = table
             for axis, value in cell:
                 part = part[part[axis] == value]
-            ax.set_title(plain(results.cell(cell)))
+            title = plain(results.cell(cell))
+            ax.set_title(title.replace(", ", ",\n") if len(across) > 3 else title)
             yield ax, part
 
     return figure, parts()

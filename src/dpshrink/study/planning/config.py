@@ -30,7 +30,7 @@ Cell = dict[str, Any]
 
 _RESERVED_AXES = KEY_COLUMNS | {"loss", "regret", "distance", "cpu_seconds", "rng"}
 _RESERVED_STUDIES = {"all", "datasets", "simulate", "summarize", "cell", "replicate", "figure", "table", "shrink"}
-_RESERVED_STUDIES |= {"every_study", "evidence", "draft_figure", "draft_table", "drafts"}
+_RESERVED_STUDIES |= {"every_study", "peers", "evidence", "draft_figure", "draft_table", "drafts"}
 _NUMERIC_KEYS = {"options", "grid", "replicates", "replicates_per_job", "units", "where"}
 _PLAIN_WORDS = {"extra_forbidden": "unknown key", "missing": "this key is required"}
 _RUN_SCRIPT = "dpshrink.study.running.rscript:run_script"

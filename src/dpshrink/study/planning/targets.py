@@ -7,7 +7,7 @@ from dpshrink.study.captions import write_caption
 from dpshrink.study.planning.checks import unmet
 from dpshrink.study.planning.config import ConfigError
 from dpshrink.study.planning.pipeline import Pipeline
-from dpshrink.study.planning.plan import axes_of, cell_name, cover, job_size
+from dpshrink.study.planning.plan import Task, axes_of, cell_name, cover, job_size
 from dpshrink.study.planning.recipes import evidence_recipe, output_recipe
 from dpshrink.study.storage import evidence, records
 
@@ -48,13 +48,21 @@ class Targets:
             if cell not in (None, task.cell):
                 continue
             wanted = range(task.replicates) if replicate is None else range(replicate, replicate + 1)
-            finished = self._pipeline.finished(study, task.cell, task.method)
-            size = job_size(self._config.studies[study], task.replicates, self._pipeline.most_jobs)
-            folder = task.folder(self._pipeline.folder(study)).as_posix()
-            for span in cover(wanted, finished, size):
-                if not (only_missing and span in finished):
-                    files.append(f"{folder}/{records.span_name(span)}.jsonl")
+            files += self._task_records(study, task, wanted, only_missing)
         return files
+
+    def peers(self) -> list[str]:
+        """The records of every study's methods in R."""
+        plans = map(self._pipeline.plan, self._config.studies)
+        pairs = [(plan.name, task) for plan in plans for task in plan.tasks if task.spec["method"]["script"]]
+        return [path for study, task in pairs for path in self._task_records(study, task, range(task.replicates))]
+
+    def _task_records(self, study: str, task: Task, wanted: range, only_missing: bool = False) -> list[str]:
+        finished = self._pipeline.finished(study, task.cell, task.method)
+        size = job_size(self._config.studies[study], task.replicates, self._pipeline.most_jobs)
+        folder = task.folder(self._pipeline.folder(study)).as_posix()
+        spans = [span for span in cover(wanted, finished, size) if not (only_missing and span in finished)]
+        return [f"{folder}/{records.span_name(span)}.jsonl" for span in spans]
 
     def datasets(self) -> list[str]:
         folder, datasets = f"{self._pipeline.results}/datasets", self._config.datasets
