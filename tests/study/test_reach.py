@@ -57,6 +57,9 @@ def by_module(z):
 def by_import(z):
     return __import__("hidden").value()
 
+def by_prefix(z):
+    return __import__(f"lab.deep.{z}")
+
 if __name__ == "__main__":
     print(7)
 '''
@@ -105,10 +108,11 @@ def write(tmp_path, monkeypatch):
         ("by_name", " 11", " 99", True),
         ("by_module", " 16", " 99", True),
         ("by_import", " 19", " 99", True),
+        ("by_prefix", " 20", " 99", True),
     ],
 )
 def test_an_edit_counts_only_if_it_is_reached(write, function, old, new, reruns):
-    files = FILES | {"hidden.py": "def value(): return 19\n"}
+    files = FILES | {"hidden.py": "def value(): return 19\n", "lab/deep/unnamed.py": "VALUE = 20\n"}
     assert any(old in text for text in files.values())
     write(files)
     before = Reach(f"plugins:{function}").fingerprint

@@ -190,7 +190,7 @@ def test_fresh_replicates_agree_with_independent_values(cell, method):
 def test_a_full_run_agrees_with_independent_values():
     path = ROOT / "paper_figures/data/table1/summary.csv"
     if not path.exists():
-        pytest.skip("run `snakemake table1` first")
+        pytest.skip("there is no committed run of table1")
     for row in pd.read_csv(path).to_dict("records"):
         assert_agrees_with_table1(row, row["method"])
         assert row["converged"] == 1 or row["method"] == "bnp"

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import itertools
+import pkgutil
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -42,6 +43,12 @@ def source(module: str) -> str:
     """The text of a module, or nothing if it has no Python file."""
     path = location(module)
     return decode_source(path.read_bytes()) if path else ""
+
+
+def submodules(package: str) -> list[str]:
+    spec = _find(package)
+    places = list(spec.submodule_search_locations or []) if spec else []
+    return [f"{package}.{module.name}" for module in pkgutil.iter_modules(places)]
 
 
 def location(module: str) -> Path | None:

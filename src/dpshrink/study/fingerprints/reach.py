@@ -6,10 +6,11 @@ if it fills a registry that reached code reads.
 """
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
-from dpshrink.numerics.sources import PACKAGE, digest, installer, split_path
+from dpshrink.numerics.sources import PACKAGE, digest, installer, split_path, submodules
 from dpshrink.study.fingerprints.outline import Statement, outline
 
 # Code that mentions one of these may look anything up by name.
@@ -191,11 +192,13 @@ def _filled_by(module: str, path: str) -> set[str]:
 
 
 def _quoted_names(module: str) -> set[str]:
-    """The strings that could name a module, in a module that imports by name."""
+    """The modules that strings could name, or complete as "package." does, in a module that imports by name."""
     statements = outline(module).statements
     if not any(path.endswith(("import_module", "__import__")) for statement in statements for path in statement.uses):
         return set()
     nodes = (node for statement in statements for node in ast.walk(statement.node))
     texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     names = {text for text in texts if all(map(str.isidentifier, text.split(".")))}
+    packages = {text[:-1] for text in texts if re.fullmatch(r"(\w+\.)+", text)} - set(_CONTENTS_PAGES)
+    names |= {name for package in packages for name in submodules(package)}
     return set(filter(_is_ours, names)) if _is_ours(module) else names
