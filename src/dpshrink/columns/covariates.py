@@ -30,12 +30,14 @@ def read_covariate(numbers: Numbers, name: str, is_category: bool | None) -> Any
     at = table.find(name)
     if is_category:
         return _categorical(numbers, at)
+    if not numbers.holds_text(table.columns[at]):
+        return numbers.read(at)
     cells = numbers.cleaned(table.columns[at])
     distinct = pa.chunked_array([cells.unique().drop_null()])
-    if len(distinct) and _all_match(distinct, "^(true|false)$"):
+    if _all_match(distinct, "^(true|false)$"):
         truths = pc.equal(cells, "true")
         return truths.to_pandas().astype("boolean").array if truths.null_count else truths.to_numpy()
-    if len(distinct) and _all_match(distinct, _DATE):
+    if _all_match(distinct, _DATE):
         return _dates(table, at, cells)
     if is_category is None and _holds_categories(numbers, cells, distinct):
         levels = _categorical(numbers, at)
@@ -64,8 +66,8 @@ def split(table: Table, by: list[str]) -> tuple[dict[Key, np.ndarray | slice], I
 
 def _holds_categories(numbers: Numbers, cells: pa.ChunkedArray, distinct: pa.ChunkedArray) -> bool:
     is_word = np.isnan(numbers.lenient(distinct))
-    if not is_word.any():
-        return numbers.holds_text(distinct)
+    if not is_word.any():  # but there are codes such as 007
+        return True
     words = pc.sum(pc.is_in(cells, distinct.filter(is_word).combine_chunks())).as_py()
     are_codes = np.sum(~is_word) <= _MOST_CODES and _all_match(distinct.filter(~is_word), r"^\d+$")
     return bool(words > (1 - _MOSTLY) * (len(cells) - cells.null_count) or are_codes)

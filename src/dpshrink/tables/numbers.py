@@ -29,7 +29,7 @@ class Numbers:
 
     def find_decimal_mark(self, columns: Sequence[int]) -> None:
         """Learn it from these columns, unless it was given. Refuse if they could all be read in two ways."""
-        texts = {at: self.table.columns[at] for at in columns if not _is_numeric(self.table.columns[at])}
+        texts = {at: _typed_and_text(self.table.columns[at])[1] for at in columns}
         if self._is_sure or self._shows_mark([column[:_GLANCE] for column in texts.values()]):
             return
         if self._shows_mark(list(texts.values())):
@@ -38,7 +38,7 @@ class Numbers:
             # Where commas separate the fields, a point is the decimal mark.
             doubtful = _thousands("," if self.table.delimiter == "," else ".,")
             if (row := first_true(pc.match_substring_regex(self.cleaned(column), doubtful))) >= 0:
-                cell = as_text(column)[row].as_py()
+                cell = column[row].as_py()
                 mark = "," if "," in cell else "."
                 raise TableError(
                     f"{self.table.place(row, at)} is {cell!r}: if {mark!r} is the decimal mark, give --decimal "
@@ -47,21 +47,16 @@ class Numbers:
 
     def read(self, at: int) -> Floats:
         """The column's values, NaN where missing."""
-        column = self.table.columns[at]
-        if (values := self._as_programs_write(column)) is not None:
-            return values
-        text, is_percent = self._standard(column)
-        if (row := first_true(pc.invert(_is_number(text, is_percent)))) >= 0:
-            cell = as_text(column)[row].as_py()
+        values, row = self._parse(self.table.columns[at])
+        if row >= 0:
+            text = _typed_and_text(self.table.columns[at])[1]
+            cell, is_percent = text[row].as_py(), _has_percent(self.cleaned(text))
             raise TableError(f"{self.table.place(row, at)} is {cell!r}, {self._fault(cell, is_percent)}")
-        return self._floats(text, is_percent)
+        return values
 
     def lenient(self, column: Column) -> Floats:
         """The values of any cells, with NaN for those that are not numbers."""
-        if (values := self._as_programs_write(column)) is not None:
-            return values
-        text, is_percent = self._standard(column)
-        return self._floats(pc.if_else(_is_number(text, is_percent), text, None), is_percent)
+        return self._parse(column)[0]
 
     def tiny_logs(self, at: int, rows: np.ndarray) -> Floats:
         """The logs of cells such as 3e-442, which no float can hold. Any other cell gets −inf."""
@@ -72,8 +67,7 @@ class Numbers:
 
     def check_same_units(self, columns: Sequence[int]) -> None:
         """Either all of these columns have percent signs, or none has."""
-        cells = [self.table.columns[at] for at in columns]
-        if len({not _is_numeric(own) and _has_percent(self.cleaned(own[:_GLANCE])) for own in cells}) > 1:
+        if len({_has_percent(self.cleaned(self.table.columns[at][:_GLANCE])) for at in columns}) > 1:
             raise TableError(f"only some of {listing([self.table.names[at] for at in columns])} have percent signs")
 
     def has_values(self, at: int) -> bool:
@@ -82,7 +76,7 @@ class Numbers:
 
     def holds_text(self, column: Column) -> bool:
         """Whether any cell is a word, or a code such as 007."""
-        cells = self.cleaned(column).drop_null()
+        cells = self.cleaned(_typed_and_text(column)[1]).drop_null()
         return first_true(pc.match_substring_regex(cells, r"^0\d")) >= 0 or bool(np.isnan(self.lenient(cells)).any())
 
     def cleaned(self, column: Column) -> pa.ChunkedArray:
@@ -105,15 +99,26 @@ class Numbers:
         self.table.decimal, self._is_sure = mark, grouped[mark] > 0
         return grouped[mark] + plain[mark] > 0
 
-    def _as_programs_write(self, column: Column) -> Floats | None:
+    def _parse(self, column: Column) -> tuple[Floats, int]:
+        """The values, and the position of the first cell that is no number, or −1."""
+        values, text = _typed_and_text(column)
+        row = -1
+        if len(text):
+            if (written := self._as_programs_write(text)) is None:
+                text, is_percent = self._standard(text)
+                is_number = pc.match_substring_regex(text, f"^{_NUMBER}{_PERCENT * is_percent}$")
+                written = _cast(pc.utf8_rtrim(pc.if_else(is_number, text, None), "% \xa0")) / (100 if is_percent else 1)
+                row = first_true(pc.invert(is_number))
+            values = np.where(np.isnan(values), written, values)
+        codes = [float(word) for word in self.missing if re.fullmatch(_NUMBER, word)]  # such as −999, however written
+        return np.where(np.isin(values, codes), np.nan, values), row
+
+    def _as_programs_write(self, text: pa.ChunkedArray) -> Floats | None:
         """The quick way, for a column of nothing but plain numbers."""
-        if not _is_numeric(column):
-            if self.table.decimal == ",":
-                return None
-            column = as_text(column)
-            column = pc.if_else(pc.is_in(column, pa.array(["", "NA", *self.missing])), None, column)
+        if self.table.decimal == ",":
+            return None
         try:
-            return self._without_codes(_cast(column))
+            return _cast(pc.if_else(pc.is_in(text, pa.array(["", "NA", *self.missing])), None, text))
         except pa.ArrowInvalid:
             return None
 
@@ -127,17 +132,6 @@ class Numbers:
         if mark == ",":  # a point that is left must not pass for a decimal mark
             text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
         return text, _has_percent(text)
-
-    def _floats(self, text: pa.ChunkedArray, is_percent: bool) -> Floats:
-        values = self._without_codes(_cast(pc.utf8_rtrim(text, "% \xa0")))
-        return values / 100 if is_percent else values
-
-    def _without_codes(self, values: Floats) -> Floats:
-        """A number that stands for a missing value, such as −999, does so however it is written."""
-        for word in self.missing:
-            if re.fullmatch(_NUMBER, word):
-                values[values == float(word)] = np.nan
-        return values
 
     def _fault(self, cell: str, is_percent: bool) -> str:
         if not re.search(r"\d", cell):
@@ -153,12 +147,16 @@ def _thousands(separators: str, more: str = "") -> str:
     return rf"^[+-]?[1-9]\d{{0,2}}([{separators}]\d{{3}}){more}$"
 
 
-def _is_numeric(column: Column) -> bool:
-    return not isinstance(column, list) and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
-
-
-def _is_number(text: pa.ChunkedArray, is_percent: bool) -> pa.ChunkedArray:
-    return pc.match_substring_regex(text, f"^{_NUMBER}{_PERCENT * is_percent}$")
+def _typed_and_text(column: Column) -> tuple[Floats, pa.ChunkedArray]:
+    """The cells that the file stores as numbers, which have no marks to read, and the others. If none, no text."""
+    no_text = pa.chunked_array([], pa.string())
+    if isinstance(column, list):
+        typed = np.array([cell if type(cell) in (int, float) else np.nan for cell in column], float)
+        others = [None if type(cell) in (int, float) else cell for cell in column]
+        return typed, as_text(others) if others.count(None) < len(others) else no_text
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return _cast(column), no_text
+    return np.broadcast_to(np.nan, len(column)), as_text(column)
 
 
 def _has_percent(text: pa.ChunkedArray) -> bool:

@@ -58,10 +58,10 @@ def read_text(path: Path, header: Header, encoding: str | None) -> Table:
 def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
     content, lines = bytearray(), -HEADER_SEARCH
     try:
-        with pa.input_stream(str(path), compression(path)) as stream:
+        with pa.OSFile(str(path)) as file, pa.input_stream(file, compression(path)) as stream:
             while block := stream.read(_BLOCK):
                 check_rows(lines := lines + block.count(b"\n"))
-                check_unpacked(path, len(content) + len(block))
+                check_unpacked(path, len(content) + len(block), packed=file.tell())
                 if len(block) == _BLOCK and b"\n" not in block and b"\r" not in block:
                     raise TableError(f"{path} has a line of over {_BLOCK >> 20} MB, which is the limit")
                 content += block
@@ -79,6 +79,8 @@ def _find_header(head: list[str], header: Header) -> tuple[int, str]:
         at, delimiter = candidate
         row = next(csv.reader(head[at : at + 3], delimiter=delimiter, skipinitialspace=True), [])
         found, cells = header.rank(row)
+        if not found:  # the widest row, for an error that lists the columns
+            return found, cells > 1, delimiter != " ", cells
         # A comment or a title may name the columns too, so it is the header only where nothing else will do.
         return found, not head[at].startswith("#"), delimiter != " ", cells
 

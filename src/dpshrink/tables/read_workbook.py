@@ -72,7 +72,7 @@ def _check_size(path: Path, title: str | None) -> None:
     if path.suffix.lower() == ".xls":  # not a zip, and of at most 17 million cells
         return
     with zipfile.ZipFile(path) as archive:
-        check_unpacked(path, sum(entry.file_size for entry in archive.infolist()))
+        check_unpacked(path, sum(entry.file_size for entry in archive.infolist()), packed=path.stat().st_size)
         for name, part in _sheet_parts(archive).items():
             if title in (None, name):
                 with archive.open(part) as xml:

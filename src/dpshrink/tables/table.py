@@ -76,8 +76,8 @@ def check_rows(count: int) -> None:
         raise TableError(f"the table has more than {MAX_UNITS:,} rows, which is the limit; split it")
 
 
-def check_unpacked(path: Path, size: int) -> None:
-    if size > max(_ANY_UNPACKED, _MOST_PACKING * path.stat().st_size):
+def check_unpacked(path: Path, size: int, packed: int) -> None:
+    if size > max(_ANY_UNPACKED, _MOST_PACKING * packed):
         raise TableError(f"{path} unpacks to over {_MOST_PACKING} times its size, which is the limit; unpack it first")
 
 
