@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.csv
 import pytest
 from scipy import stats
 
@@ -17,19 +16,6 @@ RNG = np.random.default_rng(0)
 SE = RNG.uniform(0.1, 0.3, 300)
 Z = RNG.normal(RNG.normal(0, 0.3, 300), SE)
 P, HALF = 2 * stats.norm.sf(np.abs(Z / SE)), stats.norm.isf(0.025) * SE
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def command(columns, options, code=0, name="fit"):
-        pd.DataFrame(columns).to_csv("in.csv", index=False)
-        assert main([*name.split(), "in.csv", "-o", "out.csv", *options.split()]) == code
-        printed = capsys.readouterr()
-        return printed.err if code else (pyarrow.csv.read_csv("out.csv").to_pandas(), printed.out)
-
-    return command
 
 
 @pytest.mark.parametrize(

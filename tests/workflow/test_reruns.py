@@ -161,9 +161,11 @@ def test_datasets_may_hold_counts_or_estimated_se(project):
     table = pd.DataFrame({"y": [0, 3, 9, 4], "n": [10, 20, 30, 15], "s": [1.0, 2.0, 1.5, 3.0]})
     table.to_csv(project.folder / "table.csv", index=False)
     (project.folder / "config/config.yaml").write_text(
-        "datasets: {counts: {path: table.csv, count: y, trials: n}, few: {path: table.csv, estimate: y, se: s, df: 3}}"
+        "datasets: {counts: {path: table.csv, count: y, trials: n, groups: true},"
+        " few: {path: table.csv, estimate: y, se: s, df: 3}}"
     )
     project.run()
+    assert list(pd.read_csv(project.folder / "results/datasets/counts/smooth-dp_groups.csv")["rows"]) == [4]
     fits = {
         "counts": fit_smooth_dp(Binomial(table["y"], table["n"])),
         "few": fit_smooth_dp(table["y"], table["s"], df=3),

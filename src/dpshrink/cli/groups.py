@@ -58,9 +58,14 @@ class Fitter:
             fit = estimator(**rows.arguments(), **options)
         results = results_of(fit, self.added, self.estimator.seed)
         findings = examine(fit, results, self.added.level, with_new_unit=not key)
-        saved = fit.to_saved(key, self.saved_atoms) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
+        saved = self._saved(fit, key) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
         effects = {name: fit.effects(name) for name in rows.covariates if self.with_effects}  # type: ignore[attr-defined]
         return Fitted(results, fit.data.status_codes(), findings, saved, effects, fit if keep_fit else None)
+
+    def _saved(self, fit: Fit, key: Key) -> Saved:
+        """Without the support, whose ends lie a fixed number of se from the lowest and the highest row."""
+        diagnostics = {name: value for name, value in fit.diagnostics.items() if name != "support"}
+        return fit.to_saved(key, self.saved_atoms)._replace(diagnostics=diagnostics)
 
     def each(self, groups: dict[Key, Rows], fits_to_keep: int) -> Iterator[Fitted]:
         """The first groups are fitted here, which also compiles what the others need."""

@@ -92,11 +92,17 @@ def with_noise(sample: Source, columns: Columns) -> tuple[Columns, list[str]]:
     return columns, []
 
 
-def refuse_shrunk(sample: Source, columns: Columns, layout: Layout) -> None:
+def check_layout(sample: Source, columns: Columns, layout: Layout) -> None:
+    """Refuse a tool's table that looks like its usual one, but is not. `columns` are the layout's reading."""
+    if layout.unshrunk and not any(_trusts(sample, columns, name) for name in columns.measured):
+        _refuse_shrunk(sample, columns, layout.tool, *layout.unshrunk)
+    if layout.abundance and sample.table.has(layout.abundance) and not _trusts(sample, columns, layout.abundance):
+        marks.check_filtered(sample, columns, layout.abundance)
+
+
+def _refuse_shrunk(sample: Source, columns: Columns, tool: str, statistic: str, p_value: str) -> None:
     """A tool's own shrinkage changes the estimates and their se, and leaves its test as it was."""
-    if layout.unshrunk is None or any(_trusts(sample, columns, name) for name in columns.measured):
-        return
-    (statistic, p_value), size = layout.unshrunk, sample.size(columns)
+    size = sample.size(columns)
     if sample.table.has(statistic):
         # Only a signed statistic is Wald's, and one against a threshold lacks the same amount of every estimate.
         values, distance = sample[statistic], sample.distance(columns).value
@@ -114,7 +120,7 @@ def refuse_shrunk(sample: Source, columns: Columns, layout: Layout) -> None:
         return
     if is_shrunk:
         raise TableError(
-            f"{columns.estimate!r} over its se does not give {other!r} in this table of {layout.tool}'s: {SHRUNK}. If "
+            f"{columns.estimate!r} over its se does not give {other!r} in this table of {tool}'s: {SHRUNK}. If "
             f"that is not so, give --trust {columns.estimate!r}"
         )
 

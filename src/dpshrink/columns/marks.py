@@ -10,6 +10,9 @@ from dpshrink.tables.table import TableError
 _SURE = 3.0  # sds of a rank correlation under independence
 _KS_SURE = 2.0  # over √n: a sample's distribution strays this far from its own with a chance of exp(−8)
 _HARMFUL_PILE = 0.1  # tuned: a smaller share of misplaced p-values or statistics changes the fit little
+_MOST_ONES = 0.35  # tuned: exact tests of small counts give p = 1 to a fifth of the rows; thresholds, to most
+_ARITHMETIC = 1e-9  # by which a tool may miss a p-value of 1
+_LOWEST, _MOST_REPEATED = 0.1, 0.25  # tuned on voom: the share of least abundant genes, and of exact repeats among them
 
 
 def check_p_values(sample: Source, columns: Columns) -> None:
@@ -24,7 +27,9 @@ def check_p_values(sample: Source, columns: Columns) -> None:
             raise TableError(
                 f"the p-values in {name!r} are one-sided: on one side of 0 they rise with the effect. {remedy}"
             )
-    if p.size and pile_up(p) > max(_HARMFUL_PILE, _KS_SURE / np.sqrt(p.size)):
+    below = p[p < 1 - _ARITHMETIC]
+    has_many_ones = p.size - below.size > max(_MOST_ONES * p.size, _KS_SURE * np.sqrt(p.size))
+    if has_many_ones or (below.size and pile_up(below) > max(_HARMFUL_PILE, _KS_SURE / np.sqrt(below.size))):
         raise TableError(
             f"the p-values in {name!r} pile up towards 1, so they are adjusted, or test against a threshold. {remedy}"
         )
@@ -44,6 +49,19 @@ def check_statistics(sample: Source, columns: Columns) -> None:
     if is_signed(values, estimates) and min(agreeing, opposed) > max(_HARMFUL_PILE * values.size, _SURE):
         raise TableError(
             f"the signs of {name!r} do not follow those of the estimates, so it tests something else. {remedy}"
+        )
+
+
+def check_filtered(sample: Source, columns: Columns, abundance: str) -> None:
+    """Genes with hardly a read have the same few counts, so their rows repeat exactly. Their statistics are no t."""
+    rows = np.column_stack([sample[name] for name in (abundance, *columns.measured)])
+    lowest = rows[np.argsort(rows[:, 0])[: int(_LOWEST * len(rows))]]
+    repeats = np.unique(lowest, axis=0, return_counts=True)[1]
+    if repeats[repeats > _SURE].sum() > _MOST_REPEATED * len(lowest):
+        raise TableError(
+            f"the rows of the lowest {abundance!r} repeat exactly, as genes with hardly any reads do, and their "
+            "statistics would give many false signs. Drop such genes before the tool runs, as with edgeR's "
+            f"filterByExpr, or give --trust {abundance!r}"
         )
 
 

@@ -105,7 +105,7 @@ def _choose(
         )
         sample = Source(numbers, sample=True)
         if layout is not None:
-            content.refuse_shrunk(sample, replace(its_reading, trust=given.trust), layout)
+            content.check_layout(sample, replace(its_reading, trust=given.trust), layout)
             columns = recognise.merge(given, its_reading, sample, layout.tool)
         columns = content.judge(sample, columns)
         if not is_settled:

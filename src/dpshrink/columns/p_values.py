@@ -10,9 +10,9 @@ from dpshrink.numerics.jit import Floats
 
 TIGHT = 1e-4  # the relative gap between two forms of one statistic that a tool's own arithmetic may leave
 _LEAST_DF, _MOST_DF = 1.0, 1e6
-_LEAST_LOG_P = -600.0  # scipy's t quantile holds down to here
+_LEAST_LOG_P = -300.0  # scipy's t quantile holds down to here, on any df
 _HALVINGS = 30
-_TELLING_ROWS = 200  # of the largest statistics, whose p-values say most of the df
+_ENOUGH_ROWS = 1000  # to find the common df from
 
 
 def size_of(log_p: Floats, df: Floats | float | None = None) -> Floats:
@@ -28,7 +28,8 @@ def size_of(log_p: Floats, df: Floats | float | None = None) -> Floats:
         log_x = rough = (log_p[is_far] + np.log(a) + betaln(a, 0.5)) / a
         for _ in range(3):
             log_x = rough + np.log(-np.expm1(log_x)) / (2 * a)
-        size[is_far] = np.sqrt(2 * a * np.expm1(-log_x))
+        with np.errstate(over="ignore"):
+            size[is_far] = np.sqrt(2 * a * np.expm1(-log_x))
     return size
 
 
@@ -43,11 +44,16 @@ def could_be_of(size: Rounded, log_p: Rounded) -> bool:
 
 
 def common_df(size: Rounded, log_p: Rounded) -> float:
-    """The df of most rows."""
-    usable = np.flatnonzero(np.isfinite(size.value) & np.isfinite(log_p.value) & (log_p.value < 0))
-    doubt = (log_p.high - log_p.low)[usable] / (1 + size.value[usable] ** 2) ** 2
-    telling = usable[np.lexsort((-size.value[usable], doubt))[:_TELLING_ROWS]]
-    return float(np.median(_solve_df(size.value[telling], log_p.value[telling]))) if telling.size else _MOST_DF
+    """Within its rounding, each row allows a range of df. Return the middle of the stretch that most rows allow."""
+    rows = np.flatnonzero(np.isfinite(size.value) & ~np.isnan(log_p.value))
+    rows = rows[:: max(1, rows.size // _ENOUGH_ROWS)]
+    starts = np.sort(_solve_df(size.high[rows] * (1 + TIGHT), log_p.high[rows]))
+    ends = np.sort(_solve_df(size.low[rows] / (1 + TIGHT), log_p.low[rows]))
+    if not rows.size:
+        return _MOST_DF
+    ended = ends.searchsorted(starts).clip(None, rows.size - 1)
+    best = np.argmax(np.arange(rows.size) - ended)
+    return float(2 / (1 / starts[best] + 1 / ends[ended[best]]))  # a t departs from the normal as 1 / df
 
 
 def df_of(size: Rounded, log_p: Rounded) -> Floats:
@@ -63,7 +69,6 @@ def _solve_df(size: Floats, log_p: Floats) -> Floats:
     low, high = np.full(size.size, _LEAST_DF), np.full(size.size, _MOST_DF)
     for _ in range(_HALVINGS):
         middle = np.sqrt(low * high)
-        with np.errstate(over="ignore"):
-            needs_more = size_of(log_p, middle) > size
+        needs_more = size_of(log_p, middle) > size
         low, high = np.where(needs_more, middle, low), np.where(needs_more, high, middle)
     return high

@@ -7,7 +7,6 @@ from dpshrink.columns.rounded import Rounded
 from dpshrink.numerics.jit import Floats
 from dpshrink.options.declared import DEFAULT_CI_LEVEL, Columns
 from dpshrink.tables.numbers import Numbers
-from dpshrink.tables.table import as_text
 
 _SAMPLED_ROWS = 2000
 _LEAST_LOG = -700.0  # below this, a float has lost digits
@@ -31,7 +30,7 @@ class Source:
             if self._rows is None:
                 self.parsed[position] = self._numbers.read(position)
             else:
-                cells = as_text(column).take(self._rows) if isinstance(column, list) else column.take(self._rows)
+                cells = [column[row] for row in self._rows] if isinstance(column, list) else column.take(self._rows)
                 self.parsed[position] = self._numbers.lenient(cells)
         return self.parsed[position]
 

@@ -16,9 +16,8 @@ class Layout(NamedTuple):
     marks: tuple[str, ...]  # columns that, with those of a reading, tell this tool's table from any other
     readings: tuple[dict[str, Any], ...]  # the first is taken whose columns are there and hold values
     refusals: tuple[Refusal, ...] = ()
-    unshrunk: tuple[str, str] | None = (
-        None  # the statistic and the p-value, which the tool's own shrinkage leaves alone
-    )
+    unshrunk: tuple[str, str] | None = None  # the statistic and p-value, which the tool's own shrinkage leaves alone
+    abundance: str | None = None  # of each gene, where the tool's statistic holds only for genes with enough reads
 
 
 # PLINK and REGENIE give each term of a variant's model a row. These terms are the variant's; others are covariates'.
@@ -43,6 +42,7 @@ LAYOUTS = {
         marks=("P.Value",),
         readings=({"estimate": "logFC", "statistic": "t", "df_from": "P.Value", "moderated": True},),
         refusals=(Refusal(("AveExpr", "F"), ("t",), _SEVERAL),),
+        abundance="AveExpr",
     ),
     # topTags, after glmQLFTest, glmLRT or exactTest.
     "edger": Layout(
