@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from dpshrink import Fit
-from dpshrink.posterior.learned import Learned
+from dpshrink.summaries.learned import Learned
 
 # Posteriors summed over all partitions.
 # fmt: off

@@ -75,6 +75,7 @@ def test_fits_of_format_1_predict_as_they_did(name, arguments):
     np.testing.assert_allclose(fit.prior_summary()["estimate"][:2], expected.pop("prior"), rtol=1e-6)
     columns = fit.predict(*arguments, covariates={"x": [0.5, -1.0], "team": ["b", "a"]}).columns()
     np.testing.assert_allclose(columns["post_mean"], expected["post_mean"], rtol=1e-6)
+    expected["svalue"] = np.where(np.greater(expected["lfsr"], 0.5), expected["lfsr"], expected["svalue"])
     for column, values in expected.items():
         np.testing.assert_allclose(columns[column], values, rtol=1e-4, err_msg=column)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from dpshrink.posterior.summaries import Summaries
 from reference import EXACT, assert_within_monte_carlo_error, base_on_a_grid, draw_from_base, noisy, spiked, unblurred
 from scipy import stats
 
@@ -11,9 +12,8 @@ from dpshrink.estimators.smooth_learning import SMOOTH_ALPHA, smooth_base
 from dpshrink.families.compress import compress
 from dpshrink.families.data import check_data
 from dpshrink.families.extent import measure
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.summaries import Summaries
 from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.summaries.learned import Learned
 
 TRUNCATION = 0.002  # the most that leaving out the lightest atoms may move a mean or an sd
 pytestmark = pytest.mark.filterwarnings("ignore::dpshrink.ConvergenceWarning")  # LONG runs until its work is spent

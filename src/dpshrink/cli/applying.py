@@ -53,7 +53,7 @@ def _fitted_levels(saved: list[Saved]) -> dict[str, set[str]]:
     """The levels of each covariate that the fits follow. A quantity has none."""
     levels: dict[str, set[str]] = {}
     for one in saved:
-        for feature in one.learned.trend.features if one.learned.trend else ():
+        for feature in one.learned.trend.terms if one.learned.trend else ():
             levels.setdefault(feature.name, set()).update(feature.levels)
     return levels
 

@@ -16,19 +16,18 @@ from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support, check_choice, check_count, check_support
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import PAPER_ALPHA, Alpha, GammaPrior, check_alpha
 from dpshrink.samplers.convergence import DEFAULT_MAX_WORK, Effort, TooManyAtoms, check_effort
 from dpshrink.samplers.gibbs_runs import run_gibbs, run_paper_gibbs
 from dpshrink.samplers.runs import Run, run_atoms
+from dpshrink.summaries.calibration import PAPER_DP, Resolution
+from dpshrink.summaries.learned import Learned
 
 _FEW_UNITS = 150  # up to here, a sweep over the units costs less than one over the atoms
 _LARGE_ALPHA = 12.0  # from here, single births mix more slowly than allocations do...
 _UNITS_PER_NODE = 60  # ...unless the data compress this well
 _ALPHA_RANGE = (1e-3, 1e3)
-_BLUR = 2.0  # the paper's prior favours one cluster, so it takes for a point what the smooth DP would not
 _REMOTE, _MOST_REMOTE = 100.0, 100  # units this many spreads from the centre, if they are few, are set apart
 
 
@@ -39,7 +38,7 @@ def fit_dp(
     df: ArrayLike | None = None,
     moderated: bool = False,
     covariates: Any = None,
-    se_dependence: Literal["auto", "off"] = "auto",
+    se_dependence: Literal["auto", "on", "off"] = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | Literal["mle"] | dict[str, float] = PAPER_ALPHA,
     sampler: Literal["auto", "gibbs", "atoms"] = "auto",
@@ -104,7 +103,7 @@ class _Settings:
             return self._run(family, nodes, support, alpha)
 
         result = run(self.alpha or _most_likely_alpha(run))
-        learned = Learned(result.draws, Resolution.of(extent, _BLUR if self.calibrate else 0.0))
+        learned = Learned(result.draws, Resolution.of(extent, PAPER_DP if self.calibrate else None))
         sd = None if self.calibrate else result.sd
         return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
 

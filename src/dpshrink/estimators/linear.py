@@ -7,9 +7,9 @@ from dpshrink.families.compress import compress
 from dpshrink.families.data import check_normal_data
 from dpshrink.families.extent import measure
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.summaries.calibration import ONE_NORMAL, Resolution
+from dpshrink.summaries.learned import Learned
 
 
 def james_stein(z: ArrayLike, se: ArrayLike = 1.0, *, positive_part: bool = False) -> Fit:
@@ -32,4 +32,4 @@ def fit_normal(z: ArrayLike, se: ArrayLike = 1.0) -> Fit:
         best = int(np.argmax((count * (np.log(precision) - precision * (x - centres[:, None]) ** 2)).sum(axis=1)))
         prior = Mixture(centres[best], 1.0, scales[best])
         scales = np.linspace(scales[max(best - 1, 0)], scales[min(best + 1, scales.size - 1)], 13)
-    return Fit("normal", data, Learned(Draws.of(prior), Resolution.of(measure(nodes), own_units=1.5)))
+    return Fit("normal", data, Learned(Draws.of(prior), Resolution.of(measure(nodes), ONE_NORMAL)))

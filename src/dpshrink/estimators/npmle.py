@@ -17,9 +17,9 @@ from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support, check_choice, check_count, check_positive, check_support, check_vector
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.summaries.calibration import NPMLE, Resolution
+from dpshrink.summaries.learned import Learned
 
 MAX_GRID = 100_000
 PAPER_GRID = 300
@@ -30,7 +30,6 @@ _CHECK_WORK = 10_000_000  # likelihoods on the full data, to check the gap at po
 _VAGUE_MARGIN = 2.0  # times the width of the informative estimates
 _REFITS, _REFIT_ROUNDS = 40, 8
 _MANY_UNITS, _FEW_REFITS = 200_000, 8  # so many units leave little doubt about G, and make each refit dear
-_OWN_UNITS = 1.15  # see `Resolution`: a bootstrap never moves an atom far from its own units
 
 
 def fit_npmle(
@@ -40,7 +39,7 @@ def fit_npmle(
     df: ArrayLike | None = None,
     moderated: bool = False,
     covariates: Any = None,
-    se_dependence: Literal["auto", "off"] = "auto",
+    se_dependence: Literal["auto", "on", "off"] = "auto",
     support: tuple[float, float] | None = None,
     grid: int | ArrayLike | None = None,
     solver: Literal["sqp", "conic"] = "sqp",
@@ -76,11 +75,9 @@ def fit_npmle(
         domain = _domain(family, extent, bounds, grid)
         prior, report = _solve(family, nodes, domain, solver, tolerance, max_rounds)
         draws = replace(Draws.of(prior), shape=family.shape)
-        learned = Learned(draws, Resolution.of(extent, blur=0.0))
+        learned = Learned(draws, Resolution.of(extent))
         if calibrate:
-            learned = Learned(
-                draws, Resolution.of(extent, own_units=_OWN_UNITS), Bootstrap(family, domain, prior, seed)
-            )
+            learned = Learned(draws, Resolution.of(extent, NPMLE), Bootstrap(family, domain, prior, seed))
         return Outcome(learned, with_support(report, nodes, bounds))
 
     is_free = support is None and np.ndim(grid) == 0  # type: ignore[arg-type]

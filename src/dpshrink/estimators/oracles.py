@@ -9,8 +9,8 @@ from dpshrink.families.normal import Normal
 from dpshrink.numerics.checks import check_vector
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.learned import Learned
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.summaries.learned import Learned
 
 MAX_TWO_VALUED = 50_000
 MAX_ANY_VALUED = 18

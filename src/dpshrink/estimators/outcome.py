@@ -6,7 +6,7 @@ from dpshrink.families.compress import Nodes
 from dpshrink.families.extent import count_outside
 from dpshrink.numerics.checks import Support
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.learned import Learned
+from dpshrink.summaries.learned import Learned
 
 
 class Outcome(NamedTuple):

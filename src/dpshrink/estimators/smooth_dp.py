@@ -21,7 +21,7 @@ def fit_smooth_dp(
     df: ArrayLike | None = None,
     moderated: bool = False,
     covariates: Any = None,
-    se_dependence: Literal["auto", "off"] = "auto",
+    se_dependence: Literal["auto", "on", "off"] = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
     point_share: float = POINT_SHARE,
@@ -36,9 +36,10 @@ def fit_smooth_dp(
     z, se : (n,) estimates, and their standard errors or one for all. Or `z` is `Poisson` or `Binomial` counts.
     df : the degrees of freedom of standard errors that were estimated: one number, or one for each.
     moderated : whether those se were already moderated, as by limma or edgeR. The noise is then a t on `df`.
-    covariates : a DataFrame or an array with a row for each unit. The prior's location and scale follow those that the
-        data support. Text is taken as categories, and a value may be missing.
-    se_dependence : "auto" lets the prior follow the se, exposure or trials too, where the data show that it does.
+    covariates : a DataFrame or an array with a row for each unit. The prior's location, scale and share of nulls
+        follow those that the data support. Text is taken as categories, and a value may be missing.
+    se_dependence : "auto" lets the prior follow the se, exposure or trials too, where the data show that it does
+        and an se's own noise cannot explain that. With "on" you vouch that the se holds none of its estimate's noise.
     support : the range of the centres θ. By default it follows the data.
     alpha : a prior on the concentration, or a fixed value.
     point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`: θ is then uniform.

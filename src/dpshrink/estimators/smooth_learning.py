@@ -7,20 +7,19 @@ from dpshrink.families.compress import FOR_POINTS, FOR_WIDE_ATOMS, compress
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.numerics.checks import Support
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import Alpha, GammaPrior
 from dpshrink.priors.mixture import Mixture
 from dpshrink.samplers.convergence import Effort
 from dpshrink.samplers.runs import run_atoms
+from dpshrink.summaries.calibration import SMOOTH_DP, Resolution
+from dpshrink.summaries.learned import Learned
 
 SMOOTH_ALPHA = GammaPrior(shape=3, scale=1 / 4)  # mean 3/4, and no mass to speak of near 0
 POINT_SHARE = 1 / 3
 _PINNED_POINTS, _PINNED_WIDE = 0.6, 0.3
 _RARE = 0.05  # the most chance of a τ finer than the typical unit resolves, and of one wider than the bulk
 _ROUGH_TOLERANCE, _ROUGH_WORK, _ROUGH_DRAWS = 1.0, 0.02, 100  # tuned on `estimated_se`
-_BLUR = 1.35  # see `Resolution`
 
 
 def learn_smooth(
@@ -36,7 +35,7 @@ def learn_smooth(
     base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)
     run = run_atoms(nodes, base, alpha, effort)
     return Outcome(
-        Learned(run.draws, Resolution.of(extent, _BLUR)), with_support(run.report, nodes, support), run.alpha
+        Learned(run.draws, Resolution.of(extent, SMOOTH_DP)), with_support(run.report, nodes, support), run.alpha
     )
 
 

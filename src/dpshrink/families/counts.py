@@ -22,6 +22,8 @@ class Counts(Family):
     """A count for each unit, and a `size`: its exposure or its trials. Under a trend, the prior is `stretch`ed."""
 
     has_few_values = True
+    noise_power = -0.5
+    precision_is_given = True
     largest_scale = 4.0
     stretch: Floats
     has_own_reference = False

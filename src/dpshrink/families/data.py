@@ -44,10 +44,13 @@ class Data:
         """Some of the rows, each with the status that it has here."""
         part = Data.__new__(Data)
         part.rows = self.rows.take(positions)
-        part.covariates = {name: take(values, positions) for name, values in self.covariates.items()}
+        part.covariates = self.covariates_of(positions)
         for mask in ("missing", "exact", "uninformative", "used"):
             setattr(part, mask, getattr(self, mask)[positions])
         return part
+
+    def covariates_of(self, positions: np.ndarray | slice) -> dict[str, Variable]:
+        return {name: take(values, positions) for name, values in self.covariates.items()}
 
     def status_codes(self) -> np.ndarray:
         """Each row's position in `STATUSES`."""

@@ -71,6 +71,8 @@ class Family(ABC):
     reference = 0.0  # the value that signs compare with
     reference_error = 0.0  # its standard error on the link scale, if it was estimated
     precision_name: ClassVar[str] = "se"
+    noise_power: ClassVar[float] = 1.0  # the noise goes as this power of what `precision_name` names
+    precision_is_given: ClassVar[bool] = False  # whether it is known apart from the observation, free of its noise
     index: Any = None  # that the columns came with, from pandas
 
     def __init_subclass__(cls) -> None:

@@ -54,8 +54,7 @@ def central_range(values: Floats, weights: Floats | None = None, share: float = 
 
 def informative_range(fit: Fit) -> tuple[float, float]:
     """That of the raw estimates, in which the noisy ones count for little."""
-    precision = np.exp(fit.data.family.precision())
-    noise = precision**2 if fit.data.rows.precision_name == "se" else 1 / precision
+    noise = np.exp(2 * fit.data.rows.noise_power * fit.data.family.precision())
     return central_range(fit.data.z, 1 / (noise + np.median(noise)))
 
 

@@ -6,14 +6,15 @@ from scipy.ndimage import gaussian_filter1d
 
 from dpshrink.numerics.jit import Floats
 from dpshrink.plots.panels import evenly, informative_range, padded, panel, value_name
-from dpshrink.plots.style import BLUE, GREY, plain
+from dpshrink.plots.style import BLUE, GREY, ORANGE, plain
 from dpshrink.posterior.fit import Fit
-from dpshrink.priors.features import Categories, Variable, take
-from dpshrink.priors.trend import PRECISION
+from dpshrink.priors.features import PRECISION, Categories
+from dpshrink.trend.describe import Profile
 
 _SIMULATED = 400_000
 _TALLEST = 3.0  # times the histogram; a taller spike of the prior runs off the top
 _MOST_LEVELS = 12
+_VISIBLE_SHARE = 0.1  # of nulls; less is left out of the plot
 
 
 @panel
@@ -59,30 +60,27 @@ def trend(fit: Fit, ax: Axes, name: str | None = None) -> None:
     learned, family = fit.learned, fit.data.family
     if learned is None or learned.trend is None:
         raise ValueError("this fit has one prior for all its units, so there is no trend to draw")
-    name = (
-        learned.trend.names[0]
-        if name is None
-        else PRECISION
-        if name == family.precision_name and name not in learned.trend.names
-        else name
-    )
-    effects = learned.trend.effects(name)
+    if name is None:
+        name = learned.trend.names[0]
+    elif name == family.precision_name and name not in learned.trend.names:
+        name = PRECISION
+    places, _, placement = Profile.of(learned.trend, name)
     prior = fit.prior
     levels = np.array([prior.link_quantile(level) for level in (0.1, 0.5, 0.9)])[:, None]
-    low, middle, high = prior.shape.unlink(
-        learned.trend.pivot + effects.shift + effects.scale * (levels - learned.trend.pivot)
-    )
-    values: Variable = family.precision() if name == PRECISION else take(fit.data.covariates[name], fit.data.used)
-    if isinstance(values, Categories):
-        shown = np.argsort(middle)[evenly(middle.size, _MOST_LEVELS)]
+    low, middle, high = prior.shape.unlink(placement.location + placement.scale * levels)
+    share, title = placement.null_share, "Median and middle 80% of true values"
+    if isinstance(places, Categories):
+        shown = np.lexsort([-share, middle.round(12)])[evenly(middle.size, _MOST_LEVELS)]
+        points, share = np.arange(shown.size), share[shown]
         ax.vlines(np.arange(shown.size), low[shown], high[shown], color=BLUE, alpha=0.4, linewidth=4)
         ax.plot(middle[shown], "o", color=BLUE)
-        labels = [plain(effects.feature.levels[at][:14] or "(missing)") for at in shown]
+        labels = [plain(places.levels[at][:14] or "(missing)") for at in shown]
         ax.set_xticks(np.arange(shown.size), labels, rotation=45, ha="right", fontsize=6.5)
         ax.set_xlim(-0.5, shown.size - 0.5)
     else:
+        values = family.precision() if name == PRECISION else np.asarray(fit.data.covariates[name])[fit.data.used]
         shown = evenly(values.size, 3000)
-        x, points = (np.exp(v) if name == PRECISION else v for v in (values[shown], effects.feature.points))
+        x, points = (np.exp(v) if name == PRECISION else v for v in (values[shown], places))
         ax.scatter(x, fit.data.z[shown], 3, GREY, alpha=0.4, linewidths=0, rasterized=True)
         ax.fill_between(points, low, high, color=BLUE, alpha=0.25, linewidth=0)
         ax.plot(points, middle, color=BLUE)
@@ -91,7 +89,12 @@ def trend(fit: Fit, ax: Axes, name: str | None = None) -> None:
             ticks = np.geomspace(points[0], points[-1], 4)
             ax.set_xticks(ticks, [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
             ax.minorticks_off()
-    title = "Median and middle 80% of true values"
+    if share.max() > _VISIBLE_SHARE:
+        title = "Median and middle 80% of the non-null"
+        beside = ax.twinx()
+        beside.plot(points, share, "x" if isinstance(places, Categories) else "--", color=ORANGE)
+        beside.set_ylim(0, 1.05)
+        beside.set_ylabel("share of nulls", color=ORANGE)
     ax.set(xlabel=plain(name or family.precision_name), ylabel=value_name(fit), title=title)
 
 

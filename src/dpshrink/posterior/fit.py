@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from dpshrink.families.data import STATUSES, Data, Form, Observations
 from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.population import Population, strata_of, summary_table
+from dpshrink.posterior.population import Population, few_draws, summary_table
 from dpshrink.posterior.ranks import MAX_LEVEL, Ranks, draw_count, rank_intervals, top_chances
+from dpshrink.posterior.rows import RowSummaries
 from dpshrink.posterior.saving import Saved, read_fits, write_fits
-from dpshrink.posterior.summaries import Summaries, place
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.summaries.learned import Learned
+from dpshrink.trend.describe import effects_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +92,7 @@ class Fit:
         summaries = self._summaries
         if units is not None:
             at = np.atleast_1d(units) if np.size(units) else np.empty(0, int)
-            summaries = Summaries(self.data.take(at), summaries.learned)
+            summaries = RowSummaries(self.data.take(at), summaries.learned)
         lower, upper = summaries.quantiles([(1 - level) / 2, (1 + level) / 2])
         return summaries.data.rows.closed(np.minimum(lower, upper), upper)
 
@@ -120,11 +121,17 @@ class Fit:
         return np.minimum(upper[0] + upper[1], lower[1] + lower[2]).clip(0, 1)
 
     def svalue(self, margin: float | None = None) -> Floats:
-        """(n,) the expected share of false signs among the units whose `lfsr` is no higher than this one's."""
-        return running_mean(self.lfsr(margin))
+        """(n,) the expected share of false signs among the units whose `lfsr` is no higher than this one's.
+
+        Where the `lfsr` is above ½, it is the `lfsr` itself, so that sure units cannot carry such a one.
+        """
+        return svalues(self.lfsr(margin))
 
     def select(self, rate: float = 0.05, margin: float | None = None) -> np.ndarray:
-        """(n,) booleans: the most units whose average local false sign rate is at most `rate`. Ties stay together."""
+        """(n,) booleans: the most units whose average local false sign rate is at most `rate`. Ties stay together.
+
+        A unit whose sign is more likely wrong than right is never among them.
+        """
         check_probability("rate", rate)
         return self.svalue(margin) <= rate
 
@@ -186,18 +193,22 @@ class Fit:
         check_probability("level", level)
         return summary_table(self.population(), self.data.rows.reference, 2 * self.resolution, level)
 
+    def effects(self, name: str, level: float = 0.95) -> "pd.DataFrame":
+        """Each level of a covariate, or quantile of a number: its `rows`, and its `effect` from `lower` to `upper`.
+
+        The effect is the expected true value of an otherwise typical unit, less that of the average level. If the
+        prior does not follow the covariate, it is 0 and has no interval.
+        """
+        check_probability("level", level)
+        return effects_table(self._summaries.learned, self.data, name, level)
+
     def population(self) -> Population:
-        return Population(self._summaries)
+        return Population(self._population)
 
     def simulate(self, units: np.ndarray, size: int, rng: np.random.Generator) -> Floats:
         """(size, len(units)) raw estimates of new units like those at these positions, from the fitted prior."""
-        data, prior, trend = self.data.take(units), self.prior, self._summaries.learned.trend
-        chosen = rng.choice(prior.atoms.size, (size, len(data)), p=prior.weights)
-        atoms, scales = prior.atoms[chosen], prior.scales[chosen]
-        if trend is not None:
-            location, scale, _, _ = place(data, data.rows, np.arange(len(data)), trend)[1]
-            atoms, scales = location + scale * atoms, scale * scales
-        return data.rows.simulate(prior.shape.draw(rng, *prior.shape.moments(atoms, scales)), rng)
+        data = self.data.take(units)
+        return data.rows.simulate(RowSummaries(data, self._summaries.learned).units.prior_samples(size, rng), rng)
 
     def columns(
         self, level: float = 0.95, margin: float | None = None, threshold: float | None = None
@@ -208,7 +219,7 @@ class Fit:
             values.append(self.sd.copy())
         if self.has_prior:
             lfsr = self.lfsr(margin)
-            values += [*self.interval(level), lfsr, self.lfdr(), running_mean(lfsr)]
+            values += [*self.interval(level), lfsr, self.lfdr(), svalues(lfsr)]
         above = {} if threshold is None else {"prob_above": self.prob_above(threshold)}
         return dict(zip(COLUMNS, values, strict=False)) | above
 
@@ -222,17 +233,21 @@ class Fit:
         return pd.DataFrame(columns, index=self.data.rows.index, copy=False)
 
     @cached_property
-    def _summaries(self) -> Summaries:
+    def _summaries(self) -> RowSummaries:
         if self.learned is None:
             raise AttributeError(f"{self.method} has no prior, so it gives point estimates only")
-        return Summaries(self.data, self.learned)
+        return RowSummaries(self.data, self.learned)
+
+    @cached_property
+    def _population(self) -> Draws:
+        return self._summaries.learned.bands or self._summaries.units.population()
 
     def _for_new_units(self, band_atoms: int) -> Learned:
         learned = self._summaries.learned
         if learned.form is not None:
             return learned
         form = Form(type(self.data.rows), self.data.family.settings())
-        return learned.for_new_units(form, strata_of(self._summaries), band_atoms)
+        return learned.for_new_units(form, few_draws(self._population, band_atoms))
 
     def _among_known(self, summarize: Callable[[Iterator[Floats]], Floats], count: int, seed: int) -> Floats:
         """Summarise joint draws of the units that have a posterior. The others get NaN."""
@@ -272,7 +287,8 @@ def load(path: str | Path) -> Any:
     return {group[0] if len(group) == 1 else group: fit for group, fit in fits.items()}
 
 
-def running_mean(values: Floats) -> Floats:
-    """The mean of all the values that are no higher than each. NaN stays NaN."""
-    distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.maximum.accumulate(np.cumsum(distinct * counts) / np.cumsum(counts))[inverse]
+def svalues(lfsr: Floats) -> Floats:
+    """The mean of all the values that are no higher than each, or above ½ the value itself. NaN stays NaN."""
+    distinct, inverse, counts = np.unique(lfsr, return_inverse=True, return_counts=True)
+    means = np.maximum.accumulate(np.cumsum(distinct * counts) / np.cumsum(counts))
+    return np.where(distinct > 0.5, distinct, means)[inverse]

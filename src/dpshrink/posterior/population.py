@@ -5,31 +5,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.summaries import Summaries
+from dpshrink.priors.mixture import Draws
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-_DRAWS, _STRATA = 400, 16
+_FEWEST_DRAWS, _MOST_DRAWS = 40, 400  # the fewest leave one in each tail of a 95% interval
 _ATOMS = 20_000  # in all the draws, beyond which they are thinned
 
 
-class Population:
-    """Draws of G. Under a trend, each is spread over strata of units that are placed alike."""
+def few_draws(draws: Draws, atoms: int = _ATOMS) -> Draws:
+    return draws.thinned(min(max(draws.count_within(atoms), _FEWEST_DRAWS), _MOST_DRAWS))
 
-    def __init__(self, summaries: Summaries) -> None:
-        location, scale = strata_of(summaries)
-        draws = summaries.learned.for_bands
-        count = draws.count_within(_ATOMS) // location.size
-        draws = draws.thinned(min(max(count, 40), _DRAWS))
-        self.shape, self._starts = draws.shape, draws.starts[:-1] * location.size
-        self._draw = np.repeat(np.arange(len(draws)), draws.sizes * location.size)
-        atoms, scales = (location + scale * draws.atoms[:, None]).ravel(), (scale * draws.scales[:, None]).ravel()
-        self._ends = np.min(atoms - 6 * scales), np.max(atoms + 6 * scales)
-        self._means, self._variances = draws.shape.moments(atoms, scales)
-        self._weights = np.repeat(draws.weights, location.size)
-        self._weights /= np.add.reduceat(self._weights, self._starts)[self._draw]
+
+class Population:
+    """Draws of the distribution of the values."""
+
+    def __init__(self, draws: Draws) -> None:
+        draws = few_draws(draws)
+        self.shape, self._starts = draws.shape, draws.starts[:-1]
+        self._draw = np.repeat(np.arange(len(draws)), draws.sizes)
+        self._ends = np.min(draws.atoms - 6 * draws.scales), np.max(draws.atoms + 6 * draws.scales)
+        self._means, self._variances = draws.shape.moments(draws.atoms, draws.scales)
+        self._weights = draws.weights / np.add.reduceat(draws.weights, self._starts)[self._draw]
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the sd under each draw."""
@@ -52,20 +51,6 @@ class Population:
 
     def _average(self, values: Floats) -> Floats:
         return np.add.reduceat(self._weights * values, self._starts)
-
-
-def strata_of(summaries: Summaries) -> Floats:
-    """The location and the scale of each stratum of the fitted units."""
-    if summaries.learned.strata is not None:
-        return summaries.learned.strata
-    placement, trend = summaries.placement, summaries.learned.trend
-    if placement is None or trend is None:
-        return np.array([[0.0], [1.0]])
-    shift = placement.location - trend.pivot * (1 - placement.scale)
-    order = np.argsort(shift if trend.location.features else placement.scale)
-    strata = np.array_split(order, min(_STRATA, order.size))
-    scale = np.sqrt([np.mean(placement.scale[stratum] ** 2) for stratum in strata])
-    return np.array([np.array([shift[stratum].mean() for stratum in strata]) + trend.pivot * (1 - scale), scale])
 
 
 def summary_table(population: Population, reference: float, near: float, level: float) -> "pd.DataFrame":

@@ -18,12 +18,13 @@ from dpshrink.families.data import Form
 from dpshrink.families.family import FAMILIES, Family
 from dpshrink.families.noise import NoisePrior
 from dpshrink.files import replacing
-from dpshrink.posterior.learned import Learned
-from dpshrink.posterior.resolution import Resolution
-from dpshrink.priors.features import Feature
 from dpshrink.priors.mixture import Draws
 from dpshrink.priors.shapes import SHAPES, Shape
-from dpshrink.priors.trend import Regression, Trend
+from dpshrink.summaries.calibration import Calibration, Resolution
+from dpshrink.summaries.learned import Learned
+from dpshrink.trend.features import Feature
+from dpshrink.trend.levels import Levels
+from dpshrink.trend.model import Regression, Trend
 
 FORMAT = 2
 _MOST_BYTES = 4_000_000_000  # unpacked
@@ -40,7 +41,8 @@ class Saved(NamedTuple):
 
 # The names of these classes and of their fields are the format. To rename one, migrate as `_from_format_1` does.
 _CLASSES = {
-    cls.__name__: cls for cls in (Saved, Learned, Draws, Resolution, Trend, Regression, Feature, Form, NoisePrior)
+    cls.__name__: cls
+    for cls in (Saved, Learned, Draws, Resolution, Calibration, Trend, Regression, Feature, Levels, Form, NoisePrior)
 }
 
 
@@ -133,4 +135,15 @@ def _from_format_1(kind: str, items: dict[str, Any]) -> dict[str, Any]:
     if kind == "Form":
         name = {"normal": "student" if items["noise"] else "normal", "gamma": "poisson", "beta": "binomial"}
         return {"family": _family_named(name[items.pop("shape_name")]), "settings": items}
+    if kind == "Resolution":
+        calibration = Calibration(items.pop("blur"), items.pop("own_units"))
+        items["calibration"] = calibration if calibration.blur > 0 else None
+    if kind == "Regression":
+        items["centre"] = np.zeros(items["coefficients"].size)
+    if kind == "Learned":  # its bands were of G alone, beside the location and scale of each stratum of its units
+        location, scale = items.pop("strata")
+        bands = items["bands"] or items["doubt"] or items["estimate"]
+        atoms, scales = location + scale * bands.atoms[:, None], scale * bands.scales[:, None]
+        weights = np.repeat(bands.weights, scale.size) / scale.size
+        items["bands"] = Draws(atoms.ravel(), weights, scales.ravel(), bands.starts * scale.size, bands.shape)
     return items

@@ -49,6 +49,11 @@ class Mixture:
         """P(μ ≤ x), or with `se` the same for μ plus N(0, se²) noise."""
         return self._average(self.shape.cdf, x, se).clip(0, 1)
 
+    def pick(self, size: tuple[int, ...], rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The locations and scales of atoms that are drawn by their weights."""
+        chosen = rng.choice(self.atoms.size, size, p=self.weights)
+        return self.atoms[chosen], self.scales[chosen]
+
     def link_quantile(self, level: float) -> float:
         """The quantile at this `level`, on the link scale."""
         low, high = np.min(self.atoms - 6 * self.scales), np.max(self.atoms + 6 * self.scales)
@@ -120,12 +125,12 @@ class Draws:
         keep = ~is_point | (np.maximum(below, above) <= np.repeat(nearest, self.sizes) + reach)
         return self._with_atoms(keep, np.append(0, keep.cumsum())[self.starts])
 
-    def plus(self, atoms: Floats, weight: Floats | float, scales: Floats) -> "Draws":
-        """With these atoms, each of this `weight`, in every draw. The other weights stay as they are."""
+    def plus(self, atoms: Floats, weights: Floats | float, scales: Floats) -> "Draws":
+        """With these atoms in every draw. Their `weights` broadcast to draws × atoms, and the others' stay."""
         ends, count = np.repeat(self.starts[1:], atoms.size), len(self)
         return Draws(
             np.insert(self.atoms, ends, np.tile(atoms, count)),
-            np.insert(self.weights, ends, np.repeat(np.broadcast_to(weight, count), atoms.size)),
+            np.insert(self.weights, ends, np.broadcast_to(weights, (count, atoms.size)).ravel()),
             np.insert(self.scales, ends, np.tile(scales, count)),
             self.starts + atoms.size * np.arange(count + 1),
             self.shape,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.fit import Fit, running_mean
+from dpshrink.posterior.fit import Fit, svalues
 from dpshrink.priors.mixture import Mixture
 from dpshrink.study.replicate import Sample
 
@@ -37,7 +37,7 @@ def signs(fit: Fit, sample: Sample, rate: float = 0.05) -> dict[str, float] | No
     lfsr = fit.lfsr() if fit.has_prior else fit.diagnostics.get("columns", {}).get("lfsr")
     if lfsr is None:
         return None
-    chosen = running_mean(lfsr) <= rate
+    chosen = svalues(lfsr) <= rate
     wrong = np.sign(fit.mean - sample.reference)[chosen] != np.sign(sample.means - sample.reference)[chosen]
     return {"discoveries": chosen.sum(), "false_signs": wrong.sum() / max(chosen.sum(), 1)}
 

@@ -9,9 +9,9 @@ from dpshrink.families.family import Family
 from dpshrink.numerics.cells import Cells
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.tabulate import Function, Tolerance, cells_for, tabulate
-from dpshrink.posterior.components import condensed
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
+from dpshrink.summaries.calibration import Resolution
+from dpshrink.summaries.components import condensed
 
 Question = Callable[[Family, Draws, Floats | float], Floats]
 

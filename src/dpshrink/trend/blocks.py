@@ -12,7 +12,7 @@ import numpy as np
 from dpshrink.numerics.jit import Floats, Ints
 
 _SIGNAL_RATIOS = np.geomspace(1e-2, 1e12, 57)  # v times the block's largest information
-_FOLLOWER_PRICE = 0.3  # of a block whose family has entered
+_FOLLOWER_PRICE = 0.3  # of a block whose family has entered; tuned on `dependence`
 
 
 class Block(NamedTuple):
@@ -41,11 +41,16 @@ def choose_variances(information: Floats, pull: Floats, blocks: list[Block]) -> 
 def evidence(information: Floats, pull: Floats) -> tuple[float, float]:
     """The highest log Bayes factor of one block against none, and the variance that gives it."""
     precisions, axes = np.linalg.eigh(information)
-    if not precisions[-1] > 0:
+    return diagonal_evidence(precisions, pull @ axes)
+
+
+def diagonal_evidence(precisions: Floats, pulls: Floats) -> tuple[float, float]:
+    """The same, for coefficients whose estimates are independent."""
+    if not precisions.max() > 0:
         return 0.0, 0.0
-    real = precisions > 1e-9 * precisions[-1]
-    precisions, squares = precisions[real], (pull @ axes[:, real]) ** 2
-    variances = _SIGNAL_RATIOS[:, None] / precisions[-1]
+    real = precisions > 1e-9 * precisions.max()
+    precisions, squares = precisions[real], pulls[real] ** 2
+    variances = _SIGNAL_RATIOS[:, None] / precisions.max()
     gains = np.sum(squares * variances / (1 + variances * precisions) - np.log1p(variances * precisions), axis=1) / 2
     return float(gains.max()), float(variances[gains.argmax(), 0])
 

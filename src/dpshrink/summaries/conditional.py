@@ -5,7 +5,6 @@ into one with their weight, mean and variance, which keeps the mean and sd exact
 """
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,9 @@ from dpshrink.families.family import Family, Units
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel
 from dpshrink.numerics.threads import in_slices
 from dpshrink.numerics.vectormath import exp, log
-from dpshrink.posterior.components import component_labels
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
+from dpshrink.summaries.calibration import Resolution, chance_at_null, least_sd
+from dpshrink.summaries.components import component_labels
 
 _BLOCK = 64  # units at a time: loops over them vectorise, and their scratch space stays in the cache
 _WORK_PER_CALL = 10_000_000  # units × atoms
@@ -31,6 +30,7 @@ class Answers(NamedTuple):
     """Each has a column for each unit. Those that were not asked for have no rows."""
 
     moments: Floats  # the mean and the sd
+    log_evidence: Floats  # one row: the log of the marginal likelihood, below the unit's peak
     tails: Floats  # the chances of lying below, at and above the threshold
     quantiles: Floats
     picked: Floats  # the mean and variance of a component that is drawn at random
@@ -51,8 +51,7 @@ class _Questions(NamedTuple):
     threshold: Floats
     margin: Floats
     uniform: Floats
-    levels: Floats
-    normal_quantiles: Floats
+    levels: Floats  # a row for each quantile
 
 
 class _Scratch(NamedTuple):
@@ -60,6 +59,7 @@ class _Scratch(NamedTuple):
     merged: Floats  # 3 × components × block
     peak: Floats
     total: Floats
+    evidence: Floats
     packed: Floats  # 3 × the components that matter to one unit
 
 
@@ -69,7 +69,7 @@ def condition(
     resolution: Resolution | None,
     threshold: Floats | float | None = None,
     is_null: bool = False,
-    levels: Sequence[float] = (),
+    levels: Sequence[float | Floats] = (),
     uniform: Floats | None = None,
     units: Units | None = None,
 ) -> Answers:
@@ -78,7 +78,7 @@ def condition(
     A caller that asks often may give the family's `units`; they are then answered in one call.
     """
     size, (z, se) = len(family), family.stand_in()
-    rows = 2, 0 if threshold is None else 3, len(levels), 0 if uniform is None else 2
+    rows = 2, 1, 0 if threshold is None else 3, len(levels), 0 if uniform is None else 2
     answers = Answers(*(np.empty((count, size)) for count in rows))
     thresholds = np.broadcast_to(0.0 if threshold is None else threshold, size)
     step = max(_BLOCK, _WORK_PER_CALL // draws.atoms.size if units is None else size)
@@ -93,13 +93,12 @@ def condition(
         own_se = se[at].copy()
         rho = margin = np.zeros(own_se.size)
         if resolution is not None and is_null:
-            margin = np.hypot(resolution.margin(own_se), 2 * family.reference_error) * (resolution.blur > 0)
+            margin = resolution.margin(own_se, family.reference_error)
         elif resolution is not None:
             rho = resolution.by_unit(own_se)
-        questions = _Questions(
-            *(rho, own_se, thresholds[at].astype(float), margin, _NOTHING if uniform is None else uniform[at]),
-            *(np.array(levels, float), np.array([NormalDist().inv_cdf(level) for level in levels], float)),
-        )
+        own_levels = np.array([np.broadcast_to(level, size)[at] for level in levels]).reshape(-1, own_se.size)
+        own_uniform = _NOTHING if uniform is None else uniform[at]
+        questions = _Questions(rho, own_se, thresholds[at].astype(float), margin, own_uniform, own_levels)
         for whole, piece in zip(answers, _run(units or some.units(), near, resolution, questions, rows), strict=True):
             whole[:, at] = piece
 
@@ -117,7 +116,8 @@ def _run(
         blur = np.bincount(component, weights * resolution.blur_by_atom(draws)) / np.bincount(component, weights)
     prior = _Prior(draws.atoms, draws.weights, draws.scales, draws.starts, component, blur)
     terms, components = units.parts() * draws.sizes.max(), units.parts() * blur.size
-    blocks = np.empty((3, terms, _BLOCK)), np.empty((3, components, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
+    peak, total, evidence = np.empty((3, _BLOCK))
+    blocks = np.empty((3, terms, _BLOCK)), np.empty((3, components, _BLOCK)), peak, total, evidence
     answers = Answers(*(np.empty((count, questions.se.size)) for count in rows))
     _answer(units, prior, questions, _Scratch(*blocks, np.empty((3, components))), answers)
     return answers
@@ -132,6 +132,8 @@ def _answer(units: Units, prior: _Prior, questions: _Questions, scratch: _Scratc
             _weigh_terms(units, prior, scratch, draw, first, size)
             _merge_terms(units, prior, scratch, draw, size)
         _moments(scratch.merged, out.moments, first, size)
+        for i in range(size):
+            out.log_evidence[0, first + i] = scratch.peak[i] + log(scratch.evidence[i] / (prior.starts.size - 1))
         _blur(units, prior, questions, scratch, out.moments[1, first:], first, size)
         if len(out.tails):
             _tails(units, questions, scratch.merged, out.tails, first, size)
@@ -140,10 +142,8 @@ def _answer(units: Units, prior: _Prior, questions: _Questions, scratch: _Scratc
                 unit, count = first + i, _pack(scratch, i)
                 for row in range(len(out.quantiles)):
                     mean, sd = out.moments[0, unit], out.moments[1, unit]
-                    guess = mean + sd * questions.normal_quantiles[row]
-                    out.quantiles[row, unit] = _quantile(
-                        units, scratch.packed, count, questions.levels[row], guess, mean, sd
-                    )
+                    level = questions.levels[row, unit]
+                    out.quantiles[row, unit] = _quantile(units, scratch.packed, count, level, mean, sd)
                 if len(out.picked):
                     k = _pick(scratch.packed, count, questions.uniform[unit])
                     out.picked[0, unit], out.picked[1, unit] = scratch.packed[_MEAN, k], scratch.packed[_VARIANCE, k]
@@ -159,6 +159,7 @@ def _begin(units: Units, prior: _Prior, scratch: _Scratch, first: int, size: int
             merged[_MEAN, k, i] = merged[_VARIANCE, k, i] = 0.0
     for i in range(size):
         peak[i] = -np.inf
+        scratch.evidence[i] = 0.0
     for k in range(prior.starts[1]):
         atom, scale = prior.atoms[k], prior.scales[k]
         for part in range(units.parts()):
@@ -185,6 +186,7 @@ def _weigh_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, firs
                 terms[_MEAN, term, i], terms[_VARIANCE, term, i] = units.posterior(part, first + i, atom, scale)
             term += 1
     for i in range(size):
+        scratch.evidence[i] += total[i]
         total[i] = 1.0 / (total[i] * (prior.starts.size - 1))
 
 
@@ -234,12 +236,8 @@ def _blur(
     for k in range(merged.shape[1]):
         blur = prior.blur[k // units.parts()]
         for i in range(size):
-            width, se, variance = (
-                blur * questions.resolution[first + i],
-                questions.se[first + i],
-                merged[_VARIANCE, k, i],
-            )
-            least = ((width if width < se else se) * units.slope(first + i, merged[_MEAN, k, i])) ** 2
+            width = least_sd(blur, questions.resolution[first + i], questions.se[first + i])
+            least, variance = (width * units.slope(first + i, merged[_MEAN, k, i])) ** 2, merged[_VARIANCE, k, i]
             merged[_VARIANCE, k, i] = variance if variance > least else least
             floor[i] += merged[_CHANCE, k, i] * least
     for i in range(size):
@@ -248,7 +246,6 @@ def _blur(
 
 @helper
 def _tails(units: Units, questions: _Questions, merged: Floats, out: Floats, first: int, size: int) -> None:
-    """A component at a root mean square distance r from the threshold is at it with chance 2^−(r / margin)⁶."""
     below, at, above = out[0, first:], out[1, first:], out[2, first:]
     for i in range(size):
         below[i] = at[i] = above[i] = 0.0
@@ -257,8 +254,7 @@ def _tails(units: Units, questions: _Questions, merged: Floats, out: Floats, fir
             chance, mean, variance = merged[_CHANCE, k, i], merged[_MEAN, k, i], merged[_VARIANCE, k, i]
             threshold = questions.threshold[first + i]
             margin = questions.margin[first + i] * units.slope(first + i, threshold)
-            remoteness = ((mean - threshold) ** 2 + variance) / (margin * margin + _TINY)
-            on_it = chance * exp(-np.log(2.0) * remoteness * remoteness * remoteness)
+            on_it = chance * chance_at_null(mean - threshold, variance, margin)
             lower, upper, _ = units.distribution(mean, variance + _TINY, threshold)
             below[i] += (chance - on_it) * lower
             at[i] += on_it
@@ -285,10 +281,11 @@ def _pick(packed: Floats, count: int, uniform: float) -> int:
 
 
 @helper
-def _quantile(units: Units, packed: Floats, count: int, level: float, x: float, mean: float, sd: float) -> float:
+def _quantile(units: Units, packed: Floats, count: int, level: float, mean: float, sd: float) -> float:
     """Newton's method on the log of the nearer tail, within a bracket from Cantelli's inequality."""
     widest = np.sqrt(2.0) * sd  # blurring adds at most the floor of the variance
     low, high = mean - widest * np.sqrt((1 - level) / level), mean + widest * np.sqrt(level / (1 - level))
+    x = mean + sd * 4.91 * (exp(0.14 * log(level)) - exp(0.14 * log(1 - level)))  # Tukey's fit to the normal
     side, wanted = (1.0, level) if level < 0.5 else (-1.0, 1.0 - level)
     precision = 1e-5 * sd + 1e-15 * abs(mean)
     for attempt in range(100):

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dpshrink.numerics.jit import Ints
-from dpshrink.posterior.resolution import Resolution
 from dpshrink.priors.mixture import Draws
+from dpshrink.summaries.calibration import Resolution
 
 _RATIO = 1.5  # of the widths of neighbouring components
 _SPACING = 0.8  # of their locations, in widths

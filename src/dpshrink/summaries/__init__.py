@@ -1,0 +1,1 @@
+"""What a learned prior implies for units that all share it."""
