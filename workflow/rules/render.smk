@@ -71,8 +71,8 @@ rule evidence:
         unpack(lambda wildcards: targets.evidence_inputs(wildcards.study, wildcards.folder)),
         script=ROOT / "scripts" / "publish.py",
     output:
-        "{folder}/data/{study}/summary.csv",
-        "{folder}/data/{study}/provenance.json",
+        summary="{folder}/data/{study}/summary.csv",
+        provenance="{folder}/data/{study}/provenance.json",
     log:
         f"{RESULTS}/{{study}}/logs/evidence/{{folder}}.log",
     wildcard_constraints:
@@ -82,4 +82,4 @@ rule evidence:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} {input.script:q} {input.recipe:q} {output[0]:q} 2>&1 | tee {log:q}"
+        "{params.python:q} {input.script:q} {input.recipe:q} {output.summary:q} 2>&1 | tee {log:q}"

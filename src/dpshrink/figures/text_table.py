@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from dpshrink.figures import latex
 from dpshrink.study.captions import write_caption
 
-_ROWS_ON_A_PAGE = 36  # at 12 points in the article class, below a caption of five lines
+_ROWS_ON_A_PAGE = 30  # at 12 points in the article class, below a caption of five lines
 
 
 @dataclass(frozen=True)
