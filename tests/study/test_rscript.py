@@ -7,6 +7,7 @@ from dpshrink.study.planning.checks import check_plugins
 from dpshrink.study.planning.config import ConfigError, parse_config
 from dpshrink.study.replicate import as_fit
 from dpshrink.study.running import rscript
+from dpshrink.study.storage.answers import run_or_recall
 
 pytestmark = pytest.mark.skipif(bool(rscript.missing_r()), reason="R is not installed")
 Z, SE = np.array([1.5, -2.0]), np.array([1.0, 3.0])
@@ -146,3 +147,15 @@ def test_a_computed_source_must_be_listed(tmp_path, line):
     with pytest.raises(ConfigError, match="list that file under `files`"):
         check_plugins(parse_config({"methods": {"f": method}}))
     check_plugins(parse_config({"methods": {"f": method | {"files": [str(tmp_path)]}}}))
+
+
+def test_an_answer_is_recalled_only_for_the_same_data_under_new_code(tmp_path):
+    script, path = tmp_path / "f.R", tmp_path / "0.npz"
+    script.write_text("calls <- 0\nf <- function(z) list(mean = calls <<- calls + 1, cpu_seconds = 1)")
+
+    def calls(fingerprint, z=Z):
+        return run_or_recall(path, fingerprint, z, {"z": z}, 0, str(script), {})["mean"][0]
+
+    assert [calls("old"), calls("new"), calls("new"), calls("newer", -Z)] == [1, 1, 2, 3]
+    path.write_bytes(path.read_bytes()[:100])
+    assert calls("newest", -Z) == 4
