@@ -70,6 +70,7 @@ def test_the_pile_is_the_gap_under_the_concave_curve():
     ("columns", "options", "cause"),
     [
         ({"b": B, "x": SE**2, "y": P}, "--se x", "by 'y', the column 'x' holds a variance"),
+        ({"b": B, "x": 2 * stats.norm.sf(np.abs(BEYOND)), "y": BEYOND}, "--p-value x", "threshold"),
         ({"b": B, "x": SE, "y": Z}, "--variance x", "holds an se"),
         ({"b": np.exp(B), "x": SE, "y": P}, "--se x", "holds a ratio"),
         (
@@ -90,6 +91,9 @@ def test_columns_that_repeat_each_other_are_checked(run, columns, options, cause
         ({"F": -Z}, {"statistic": "F"}),
         ({"Wald": Z**2}, {"statistic": "Wald"}),
         ({"x": Z**2, "y": P}, {"statistic": "x"}),
+        ({"x": Z**2, "y": SE}, {"statistic": "x"}),
+        ({"F": Z**2}, {"statistic": "F", "trust": ["F"]}),
+        ({"FDR": P, "y": SE}, {"p_value": "FDR"}),
         ({"chisq": np.abs(Z), "y": P}, {"statistic": "chisq"}),
         ({"x": Z**2}, {"statistic": "x", "squared": True}),
         ({"LR": np.abs(Z)}, {"statistic": "LR", "squared": False}),

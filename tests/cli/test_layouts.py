@@ -164,6 +164,7 @@ def test_refusals_can_be_overruled_and_spare_sound_tables(run):
     run(path("voom_unfiltered"), "--trust AveExpr --method npmle")
     run(path("edger_exact_unfiltered"))
     assert "--squared" in run(path("deseq2_lrt"), "--statistic stat")[1]
+    run(frame("edger_lrt").rename(columns={"logFC": "b"}), "--estimate b --p-value PValue")
     plain = frame("deseq2")[["baseMean", "log2FoldChange", "lfcSE"]]
     assert "shrunk already" in run(plain.assign(svalue=0.1), code=2)
     assert "post_mean_2" in run(run(plain)[0])[1]
@@ -192,6 +193,8 @@ def test_a_saved_fit_reads_new_tables_as_it_read_its_own(run):
     for rows in (slice(None), slice(5, 6)):
         applied, _ = run(frame("limma")[rows], name="apply fit")
         assert np.median(np.abs(applied["post_mean"].to_numpy() - fitted["post_mean"][rows].to_numpy())) < 0.05
+    run(path("deseq2"), "--save fit")
+    assert "shrunk already" in run(path("deseq2_shrunk_normal"), name="apply fit", code=2)
 
 
 def test_write_table_with_numbers_for_row_names(run):

@@ -1,7 +1,7 @@
 """Judge the columns of the estimates and their errors by what they hold, and only then by their names.
 
-Tables often give one statistic in several forms. A *twin* is another column that repeats |estimate| / se, as a
-statistic or as its p-value. It confirms one reading of the columns, and may show their degrees of freedom.
+Tables often give one statistic in several forms. A *twin* is another column that repeats |estimate| / se: as an se, a
+statistic or a p-value. It confirms one reading of the columns, and may show their degrees of freedom.
 """
 
 import re
@@ -51,7 +51,8 @@ def judge(sample: Source, columns: Columns) -> Columns:
         if not could_be_of(sample.size(columns), sample.log_p(columns.df_from)):
             raise TableError(
                 f"{columns.df_from!r} is not the two-sided p-value of these estimates on any degrees of freedom, so "
-                "they were tested against a threshold, as by treat, or several at once. Give a plain test's table"
+                "they were tested against a threshold, as by treat, or several at once. Give a plain test's table, "
+                f"or --trust {columns.df_from!r}"
             )
     elif find_twin(sample, columns) is None:
         _check_other_readings(sample, columns)
@@ -67,34 +68,24 @@ def with_noise(sample: Source, columns: Columns) -> tuple[Columns, list[str]]:
     """Take the df that a twin shows, if none were given. Return remarks on what else would change the result."""
     if columns.df is not None or columns.df_from is not None:
         return columns, []
-    twin = None if columns.p_value or columns.ci else find_twin(sample, columns)
-    if (
-        twin
-        and twin.df
-        and twin.df < _NEARLY_NORMAL
-        and not any(_trusts(sample, columns, name) for name in columns.measured)
-    ):
+    twin = None if columns.ci else find_twin(sample, columns)
+    if twin and twin.df and twin.df < _NEARLY_NORMAL and not _trusts(sample, columns, *columns.measured):
         # Residual df are whole. Those of a moderated variance are not, and t-values alone have no se to pool.
-        moderated = not twin.is_whole or columns.error is None
-        return replace(
-            columns, df_from=twin.name, moderated=moderated if columns.moderated is None else columns.moderated
-        ), []
+        return columns.over(Columns(df_from=twin.name, moderated=not twin.is_whole or columns.error is None)), []
     if columns.moderated:
         raise ValueError("--moderated needs the degrees of freedom: give --df or --df-from")
     if named := [name for name in sample.table.names if _is_named(name, _DF)]:
-        return columns, [
-            f"The se are taken as known. If the column {named[0]!r} has their degrees of freedom, give --df."
-        ]
-    if twin is None and columns.statistic is not None and _is_named(columns.statistic, "t|f"):
-        return columns, [
-            "The se are taken as known. If they come from few replicates, give --df, and if need be, --moderated."
-        ]
-    return columns, []
+        advice = f"If the column {named[0]!r} has their degrees of freedom, give --df."
+    elif twin is None and columns.statistic is not None and _is_named(columns.statistic, "t|f"):
+        advice = "If they come from few replicates, give --df, and for limma's or edgeR's also --moderated."
+    else:
+        return columns, []
+    return columns, [f"The se are taken as known. {advice}"]
 
 
 def check_layout(sample: Source, columns: Columns, layout: Layout) -> None:
     """Refuse a tool's table that looks like its usual one, but is not. `columns` are the layout's reading."""
-    if layout.unshrunk and not any(_trusts(sample, columns, name) for name in columns.measured):
+    if layout.unshrunk and not _trusts(sample, columns, *columns.measured):
         _refuse_shrunk(sample, columns, layout.tool, *layout.unshrunk)
     if layout.abundance and sample.table.has(layout.abundance) and not _trusts(sample, columns, layout.abundance):
         marks.check_filtered(sample, columns, layout.abundance)
@@ -130,12 +121,18 @@ def find_twin(sample: Source, columns: Columns) -> Twin | None:
     size = sample.size(columns, None if columns.df_from else sample.df(columns))
     found = None
     for name in _others(sample, columns, size):
-        if _holds_p_values(sample, name) and (twin := _as_p_value(size, sample.log_p(name), name)):
+        may_be_p_value = columns.p_value is None and _holds_p_values(sample, name)
+        if may_be_p_value and (twin := _as_p_value(size, sample.log_p(name), name)):
             return twin
-        if columns.statistic is None and found is None:
-            other = abs(sample.rounded(name))
-            if size.agrees(other, TIGHT) or size.agrees(other.map(np.sqrt), TIGHT):
-                found = Twin(name)
+        other = abs(sample.rounded(name))
+        # A test and its p-value may both be of a threshold, so only an se vouches for them.
+        forms = (
+            [sample.distance(columns) / other]
+            if columns.error in ("statistic", "p_value")
+            else [other, other.map(np.sqrt)]
+        )
+        if any(size.agrees(form, TIGHT) for form in forms):
+            found = Twin(name)
     return found
 
 
@@ -153,7 +150,7 @@ def _as_p_value(size: Rounded, log_p: Rounded, name: str) -> Twin | None:
 def _is_square(sample: Source, columns: Columns) -> bool:
     name = columns.statistic or ""
     values, estimates = sample[name], marks.signed_estimates(sample, columns)
-    if marks.is_signed(values, estimates) or _trusts(sample, columns, name):
+    if marks.is_signed(values, estimates):
         return False
     for squared in (False, True):
         if find_twin(sample, replace(columns, squared=squared)):
@@ -220,8 +217,8 @@ def _holds_p_values(sample: Source, name: str) -> bool:
     return not ((sample[name] < 0) | (sample[name] > 1)).any()
 
 
-def _trusts(sample: Source, columns: Columns, name: str) -> bool:
-    return is_trusted(sample.table, columns, name)
+def _trusts(sample: Source, columns: Columns, *names: str) -> bool:
+    return any(is_trusted(sample.table, columns, name) for name in names)
 
 
 def _is_named(name: str, pattern: str) -> bool:

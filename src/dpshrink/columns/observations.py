@@ -60,16 +60,15 @@ class Observed(NamedTuple):
 def observe(path: Path, given: Columns, reading: Reading, fitted: Mapping[str, bool] | None = None) -> Observed:
     """For a saved fit, `fitted` says of each covariate that it follows whether that is a category."""
     given.check()
-    is_settled = fitted is not None and (given.estimate is not None or given.count is not None)
-    layout = reading.layout or ("none" if is_settled else None)
-    table = read_table(path, recognise.header_of(given, layout), reading.encoding, reading.sheet)
+    table = read_table(path, recognise.header_of(given, reading.layout), reading.encoding, reading.sheet)
     numbers = Numbers(table, reading.decimal, given.missing)
-    columns, choices, remarks = _choose(numbers, given, layout, is_settled)
+    is_settled = fitted is not None and (given.estimate is not None or given.count is not None)
+    columns, choices, remarks = _choose(numbers, given, reading.layout, is_settled)
 
     source, (groups, group) = Source(numbers), split(table, columns.by)
-    if columns.by != given.by:
+    if columns.by != given.by:  # the layout has added its column of terms
         groups = {key: at for key, at in groups.items() if recognise.is_variant_term(key[-1])}
-    kinds = dict.fromkeys(columns.category, True) | dict(fitted or {})
+    kinds = dict.fromkeys(columns.category if fitted is None else columns.covariates, True) | dict(fitted or {})
     with _naming_cells(table, columns):
         vectors, on_errors = (
             (_counts(source, columns), []) if columns.count else estimates_and_errors(source, columns, group)
@@ -86,11 +85,14 @@ def observe(path: Path, given: Columns, reading: Reading, fitted: Mapping[str, b
 def _choose(
     numbers: Numbers, given: Columns, named: str | None, is_settled: bool
 ) -> tuple[Columns, list[str], list[str]]:
-    """Complete the options by the table's layout and content. Return them, what was chosen, and remarks."""
+    """Complete the options by the table's layout and content. Return them, what was chosen, and remarks.
+
+    Options that a saved fit has settled are only checked.
+    """
     table = numbers.table
     remarks: list[str] = []
     layout, its_reading = recognise.find_layout(numbers, given, named) or (None, Columns())
-    columns = given.over(its_reading)
+    columns = given if is_settled else given.over(its_reading)
     if columns.estimate is None and columns.count is None:
         tools = ", ".join(dict.fromkeys(own.tool for own in LAYOUTS.values()))
         raise TableError(
@@ -106,14 +108,14 @@ def _choose(
         sample = Source(numbers, sample=True)
         if layout is not None:
             content.check_layout(sample, replace(its_reading, trust=given.trust), layout)
-            columns = recognise.merge(given, its_reading, sample, layout.tool)
+            columns = given if is_settled else recognise.merge(given, its_reading, sample, layout.tool)
         columns = content.judge(sample, columns)
         if not is_settled:
             columns, remarks = content.with_noise(sample, columns)
         if columns.error is None:
             remarks.append("There is no column of errors, so every se is taken to be 1.")
     if terms := recognise.mixed_terms(table, columns):
-        if layout is None:
+        if layout is None or is_settled:
             raise TableError(
                 f"the column {TERM_COLUMN!r} mixes the terms {listing(terms)}: keep one, or give --by {TERM_COLUMN}"
             )

@@ -1,7 +1,9 @@
 """Recognise a known tool's table, and merge its layout with the options that were given."""
 
+import fnmatch
 import re
 from dataclasses import replace
+from itertools import chain
 
 from dpshrink.columns.source import Source
 from dpshrink.options.declared import ERRORS, Columns, as_arguments, flag
@@ -85,11 +87,12 @@ def is_trusted(table: Table, columns: Columns, name: str) -> bool:
 
 def _check_refusals(table: Table, layout: Layout, given: Columns, readings: list[Columns]) -> None:
     """They hold unless the user brings an error that is not the tool's, or vouches for the tool's."""
+    is_vouched = any(is_trusted(table, given, name) for name in given.measured)
     for has, lacks, reason in layout.refusals:
-        own = [*layout.marks, *has, *(name for reading in readings for name in reading.measured)]
+        found = [fnmatch.filter(table.names, pattern) for pattern in has]
+        own = [*layout.marks, *chain(*found), *chain(*(reading.measured for reading in readings))]
         is_tools = all(any(_same(table, name, other) for other in own) for name in given.error_columns)
-        is_vouched = any(is_trusted(table, given, name) for name in given.measured)
-        if table.has(*has) and not any(map(table.has, lacks)) and is_tools and not is_vouched:
+        if all(found) and not any(map(table.has, lacks)) and is_tools and not is_vouched:
             raise TableError(f"this is {layout.tool}'s table, and {reason}. If that is not so, give --layout none")
 
 

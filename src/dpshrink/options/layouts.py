@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 
 class Refusal(NamedTuple):
-    """A tool's table that cannot be fitted: it `has` these columns, and `lacks` all those."""
+    """A tool's table that cannot be fitted: it `has` these columns, where * is any text, and `lacks` all those."""
 
     has: tuple[str, ...]
     lacks: tuple[str, ...]
@@ -55,7 +55,7 @@ LAYOUTS = {
         ),
         refusals=(
             Refusal(("unshrunk.logFC",), (), "glmTreat's p-values test against a threshold. Give glmQLFTest's table"),
-            Refusal((), ("logFC",), _SEVERAL),
+            Refusal(("logFC.*",), ("logFC",), _SEVERAL),
         ),
     ),
     # --glm. The se of an odds ratio is that of its log, here and below.

@@ -71,8 +71,11 @@ class Numbers:
             raise TableError(f"only some of {listing([self.table.names[at] for at in columns])} have percent signs")
 
     def has_values(self, at: int) -> bool:
+        """False if there are rows, and the column is missing in all."""
         column = self.table.columns[at]
-        return any(self.cleaned(cells).null_count < len(cells) for cells in (column[:_GLANCE], column))
+        return not len(column) or any(
+            self.cleaned(cells).null_count < len(cells) for cells in (column[:_GLANCE], column)
+        )
 
     def holds_text(self, column: Column) -> bool:
         """Whether any cell is a word, or a code such as 007."""
