@@ -141,7 +141,7 @@ def test_the_floor_of_permutation_p_values_is_only_a_bound(run, added):
     truth = rng.normal(0, 8, 1000) * (rng.random(1000) < 0.15)
     b = rng.normal(truth)
     p = (np.floor(100 * 2 * stats.norm.sf(np.abs(b))) + added) / (100 + added)
-    table, _ = run({"b": b, "p": p}, "--estimate b --p-value p --se-dependence off")
+    table, _ = run({"b": b, "p": p}, "--estimate b --p-value p")
     at_floor = p == p.min()
     assert np.mean((table["post_mean"] - truth)[at_floor] ** 2) < 1.1 * np.mean((b - truth)[at_floor] ** 2)
     assert np.median(table["post_sd"][at_floor]) == pytest.approx(1, abs=0.1)

@@ -129,6 +129,30 @@ def test_a_fit_from_one_format_applies_to_another(run, option, levels):
     assert "no fitted effect" not in summary
 
 
+def test_the_effects_of_every_covariate_in_every_group(run):
+    rng = np.random.default_rng(2)
+    code, truth, day = rng.integers(0, 8, 600), rng.random(600) < 0.5, rng.integers(0, 3, 600)
+    shifts = np.array([0.4, -0.3, 0, 0.3, -0.4, 0.2, -0.2, 0])
+    columns = {"b": rng.normal(1 + shifts[code] + 0.3 * truth, 0.2), "s": 0.15, "g": np.arange(600) // 300}
+    columns |= {"code": code, "flag": truth, "day": np.datetime64("2020-01-05") + day}
+    options = "--estimate b --se s --by g --covariate code --covariate flag --covariate day --effects effects.csv"
+    assert "as codes" in run(columns, f"{options} --save fit")[1]
+    assert "no fitted effect" not in run(columns, name="apply fit")[1]
+    effects = pd.read_csv("effects.csv", dtype={"level": str})
+    assert list(effects) == ["g", "covariate", "level", "rows", "effect", "lower", "upper"]
+    assert set(effects.groupby(["g", "covariate"])["rows"].sum()) == {300}
+    effect = effects.groupby(["covariate", "level"])["effect"].mean()
+    np.testing.assert_allclose(effect["code"], shifts, atol=0.1)  # 4 sds of a mean of 75 rows
+    assert effect["flag", "True"] - effect["flag", "False"] == pytest.approx(0.3, abs=0.07)
+    assert list(effect["day"].index) == ["2020-01-05", "2020-01-06", "2020-01-07"]
+
+
+def test_the_user_may_vouch_for_the_se(run):
+    z = Z + 5 * SE
+    table, _ = run({"b": z, "s": SE}, "--estimate b --se s --se-dependence on")
+    np.testing.assert_array_equal(table["post_mean"], fit_smooth_dp(z, SE, se_dependence="on").mean)
+
+
 def test_a_dataset_takes_every_option():
     for name in DECLARED.keys() - {"method", "plot", "save", "groups", "effects"}:
         assert Dataset.model_construct(**{name: "x"}).fit_options()[0].startswith(flag(name))

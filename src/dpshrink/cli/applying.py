@@ -1,6 +1,6 @@
 """The work of `dpshrink apply`: match a table's rows to a saved fit, shrink them, and write them back."""
 
-import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,6 +15,7 @@ from dpshrink.columns.observations import Rows, observe
 from dpshrink.options.declared import Added, Columns, Reading
 from dpshrink.posterior.fit import Fit
 from dpshrink.posterior.saving import Saved, read_fits
+from dpshrink.priors.features import as_number
 from dpshrink.tables.table import TableError, listing
 
 
@@ -74,9 +75,8 @@ class _Spelling:
 
     @staticmethod
     def _plain(label: str) -> str:
-        if len(label) < 16 and re.fullmatch(r"-?\d+\.?\d*", label):  # a float holds all these digits
-            return str(float(label))
-        return re.sub(r"(?<=^\d{4}-\d\d-\d\d)[ t]00:00(:00)?(\.0+)?z?$", "", label.casefold())
+        is_long_code = label.isdecimal() and len(label) > sys.float_info.dig
+        return label.casefold() if is_long_code or (number := as_number(label)) is None else str(number)
 
 
 def _match_levels(rows: Rows, fitted: dict[str, set[str]]) -> list[str]:

@@ -60,7 +60,7 @@ def fit_table(
         lines.append(f"Wrote {extras.groups}.")
     if extras.effects:
         effects = {key: fitted.effects for key, fitted in fits.items()}
-        write_table(side_tables.of_effects(effects, columns.by, table), extras.effects)
+        write_table(side_tables.of_effects(effects, observed), extras.effects)
         lines.append(f"Wrote {extras.effects}.")
     if extras.plot:
         lines.append(_plot(fits, label, groups, columns.by, extras.plot))

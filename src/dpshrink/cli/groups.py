@@ -59,7 +59,7 @@ class Fitter:
         results = results_of(fit, self.added, self.estimator.seed)
         findings = examine(fit, results, self.added.level, with_new_unit=not key)
         saved = self._saved(fit, key) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
-        effects = {name: fit.effects(name) for name in rows.covariates if self.with_effects}  # type: ignore[attr-defined]
+        effects = {name: fit.effects(name, self.added.level) for name in rows.covariates if self.with_effects}
         return Fitted(results, fit.data.status_codes(), findings, saved, effects, fit if keep_fit else None)
 
     def _saved(self, fit: Fit, key: Key) -> Saved:

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from dpshrink.cli.summary import Findings
 from dpshrink.columns.covariates import Key
+from dpshrink.columns.observations import Observed
 from dpshrink.tables.table import Table
 
 if TYPE_CHECKING:
@@ -31,15 +33,24 @@ def of_groups(groups: dict[Key, Findings], by: list[str], like: Table) -> Table:
     return _table([(key, row(own)) for key, own in groups.items()], by, like)
 
 
-def of_effects(groups: "dict[Key, dict[str, pd.DataFrame]]", by: list[str], like: Table) -> Table:
+def of_effects(groups: "dict[Key, dict[str, pd.DataFrame]]", observed: Observed) -> Table:
     """A row for each level of each covariate, in each group."""
     rows = [
-        (key, {"covariate": name, "level": str(level)} | row)
+        (key, {"covariate": name, "level": _as_written(level, observed.rows.covariates[name])} | row)
         for key, effects in groups.items()
         for name, frame in effects.items()
         for level, row in zip(frame.index, frame.to_dict("records"), strict=True)
     ]
-    return _table(rows, by, like)
+    return _table(rows, observed.columns.by, observed.table)
+
+
+def _as_written(level: str | float, covariate: Any) -> str:
+    """The library holds True, False and dates as numbers."""
+    if covariate.dtype == "category" or level == "":
+        return str(level)
+    if covariate.dtype.kind == "M":
+        return str(np.datetime_as_string(np.datetime64(int(float(level)), "us"), "auto"))
+    return str(bool(float(level))) if covariate.dtype.kind == "b" else f"{float(level):.15g}"
 
 
 def _table(rows: list[tuple[Key, dict[str, Any]]], by: list[str], like: Table) -> Table:

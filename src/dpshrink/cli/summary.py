@@ -23,7 +23,13 @@ _MEANINGS = {
     "prior_only": "hold no information, and get the fitted prior",
     "no_prior": "are in a group without a fit, and have empty results",
 }
-_IN_OPTIONS = {r"`max_rounds` or ": "", r"`(Poisson|Binomial)` or `(Poisson|Binomial)`": "--count"}
+_IN_OPTIONS = {
+    r"`max_rounds` or ": "",
+    r"(as|with) `(Poisson|Binomial)` or `(Poisson|Binomial)`( \(in the command, --count\))?": "with --count",
+    r"fit those\.": "fit those with --count.",
+    r"make it a category": "give it as --category",
+    r"set (\w+) to '(\w+)'": r'give `\1="\2"`',
+}
 
 
 class Interval(NamedTuple):

@@ -5,7 +5,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dpshrink.estimators.dependence import own_formula
 from dpshrink.families.data import Data
 from dpshrink.numerics.jit import Floats
 from dpshrink.tables.table import TableError
@@ -26,11 +25,18 @@ def _refuse_selection(z: Floats, se: Floats) -> None:
     """An se from its own estimate gives |z| / se a sharp edge too, at the least count."""
     sizes = np.abs(z / se)
     strays = int(np.sum(sizes <= _LEAST_CUT))  # such as a favourite gene, added by hand
-    if z.size >= 40 and strays <= 0.02 * z.size and (cut := _sharp_cut(sizes, strays)) and not own_formula(z, se):
+    if z.size >= 40 and strays <= 0.02 * z.size and (cut := _sharp_cut(sizes, strays)) and not _are_counts(z, se):
         raise TableError(
             f"{'hardly any' if strays else 'no'} estimate is within {cut:.3g} se of 0, and many lie just beyond: the "
             "rows were selected by significance, so the prior cannot be learned from them. Give them all"
         )
+
+
+def _are_counts(z: Floats, se: Floats) -> bool:
+    """With the usual se of a rate, (z / se)² is its count; for a proportion or a percentage, that over 1 − z."""
+    least = np.argsort(z / se)[: z.size // 4]  # rounding blurs the larger counts
+    counts = (z / se)[least] ** 2 * (1 - np.outer([0, 1, 0.01], z[least]))
+    return bool(z.min() > 0 and (np.mean(np.abs(counts - counts.round()) < 0.1, axis=1) > 0.8).any())
 
 
 def _sharp_cut(sizes: Floats, strays: int) -> float | None:
