@@ -219,8 +219,8 @@ studies:
     scenario: two_valued
     grid: {n: [10, 30, 100, 300, 1000, 3000], share: [0.1, 0.5], signal: [2, 4]}
     methods: [equivariant]
-    replicates: 150
-    replicates_per_job: 150
+    replicates: 100
+    replicates_per_job: 100
     words: {share=0.1: 10% nonzero, share=0.5: 50% nonzero}
     figures:
       oracles:
@@ -387,9 +387,9 @@ studies:
     grid:
       - {n: [10, 100, 1000], sd: &widths [0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 3, 10]}
       - {n: [10000], sd: *widths, replicates: 12}
-      - {n: [100, 1000], sd: *widths, replicates: 8, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
+      - {n: [100, 1000], sd: *widths, replicates: 5, methods: [dp_free, npmle_free, dp_paper, npmle_plug_in]}
     methods: [smooth_dp]
-    replicates: 50
+    replicates: 40
     replicates_per_job: 100
     metrics: [coverage]
     words: {sd: "sd of the means, in se", coverage: coverage}
@@ -548,7 +548,7 @@ studies:
     grid:
       - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, nulls-and-slab, smooth, heavy-tailed], se_ratio: [1, 30]}
       - {<<: *timed, n: [100000], replicates: 2, methods: [whole, ashr_normal, npmle_free]}
-      - {<<: *timed, n: [1000000], replicates: 1, methods: [whole, npmle_free]}
+      - {<<: *timed, n: [1000000], shape: [nulls-and-slab], replicates: 2, methods: [whole, npmle_free]}
       - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 3, methods: [whole, ashr]}
       - {<<: *others, n: [100000], shape: [nulls-and-slab], replicates: 1, methods: [whole]}
     methods: [whole, with_intervals, ashr_normal, npmle_free, mixsqp]
@@ -566,8 +566,8 @@ studies:
         call: "dpshrink.figures.speed:ratios"
         options: {peers: {whole: [ashr_normal, ashr], npmle_free: mixsqp}}
         caption: >-
-          CPU seconds on one thread, and the fastest peer's time over ours. Each range is over four shapes of means, with
-          equal and unequal se. Below 1, the peer is faster.
+          CPU seconds on one thread, and the fastest peer's time over ours. Each range is over equal and unequal se, and over
+          four shapes of means; at a family's largest n, only nulls and a smooth slab. Below 1, the peer is faster.
 
   solvers:
     scenario: two_valued

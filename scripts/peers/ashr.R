@@ -1,5 +1,5 @@
 # Adaptive shrinkage (Stephens, 2017), computing only what the studies compare.
-# Its signs for counts would compare with 0, so they are left out.
+# Its signs compare with 0, so they are left out where its nulls lie elsewhere: for counts, and for an estimated mode.
 library(ashr)
 
 # Estimated se pulled towards each other as by Smyth (2004), as they are when ash follows limma.
@@ -17,7 +17,7 @@ shrink <- function(z, se, df = NULL, counts = NULL, exposure = NULL, successes =
   if (is.null(counts) && is.null(trials)) {
     noise <- if (moderate && !is.null(df)) moderated(se, df[1]) else list(se = se, df = df[1])
     fit <- ash(z, noise$se, df = noise$df, mixcompdist = components, mode = mode, outputlevel = c(outputs, "lfsr"))
-    return(list(mean = get_pm(fit), sd = get_psd(fit), lfsr = get_lfsr(fit)))
+    return(list(mean = get_pm(fit), sd = get_psd(fit), lfsr = if (mode == 0) get_lfsr(fit)))
   }
   likelihood <- if (is.null(counts)) lik_binom(successes, trials) else lik_pois(counts, exposure)
   fit <- ash(0 * z, 1, lik = likelihood, mixcompdist = components, outputlevel = outputs)  # which estimates the mode

@@ -114,6 +114,7 @@ def test_ashr_shrinks_and_finds_signs(sample, tmp_path):
     result = rscript.run_script(z, {"se": se}, 0, "scripts/peers/ashr.R", {})
     assert np.sum((result["mean"] - means) ** 2) < 0.5 * np.sum((z - means) ** 2)
     assert result["lfsr"][z.argmax()] < 0.001 < 0.5 < result["lfsr"][np.abs(z).argmin()]
+    assert "lfsr" not in rscript.run_script(z, {"se": se}, 0, "scripts/peers/ashr.R", {"mode": "estimate"})
     (tmp_path / "sd.R").write_text("function(z) ashr::ash(z, 1)$result$PosteriorSD")
     assert result["sd"] == pytest.approx(rscript.run_script(z, {}, 0, str(tmp_path / "sd.R"), {})["mean"])
 
