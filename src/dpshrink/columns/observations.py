@@ -67,7 +67,9 @@ def observe(path: Path, given: Columns, reading: Reading, fitted: Mapping[str, b
 
     source, (groups, group) = Source(numbers), split(table, columns.by)
     if columns.by != given.by:  # the layout has added its column of terms
-        groups = {key: at for key, at in groups.items() if recognise.is_variant_term(key[-1])}
+        if others := sorted({key[-1] for key in groups if not recognise.is_variant_term(key[-1])}):
+            choices.append(f"The terms {listing(others)} are not the variants' own effects, so they are not fitted.")
+        groups = {key: at for key, at in groups.items() if key[-1] not in others}
     kinds = dict.fromkeys(columns.category if fitted is None else columns.covariates, True) | dict(fitted or {})
     with _naming_cells(table, columns):
         vectors, on_errors = (

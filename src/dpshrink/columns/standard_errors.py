@@ -58,16 +58,15 @@ def _from_sizes(distance: Rounded, size: Rounded, group: Ints) -> tuple[Floats, 
     typical, largest = _middle_and_top(se.value, is_sharp, group)
     is_blank = (size.value == 0) & (se.low <= largest)  # a larger estimate with no statistic holds no information
     is_open = (se.low <= typical) & (typical <= se.high) | (size.value == np.inf) | is_blank
-    stand_in = np.where(np.isnan(typical), se.high, typical.clip(se.low, se.high))
-    result = np.where(is_open, stand_in, se.value)
-    result = np.where(
-        (distance.value == 0) & ~np.isnan(size.value), np.where(np.isnan(typical), np.inf, typical), result
-    )
+    has_typical = ~np.isnan(typical)
+    result = np.where(is_open, np.where(has_typical, typical.clip(se.low, se.high), se.high), se.value)
+    is_zero = (distance.value == 0) & ~np.isnan(size.value)
+    result[is_zero] = np.where(has_typical, typical, np.inf)[is_zero]
     count = np.sum(~is_sharp & np.isfinite(result) & (result > 0))
     remark = (
-        f"{count:,} rows, such as with a p-value or estimate of 0, leave their se open, and get the nearest to typical."
+        "rows, such as with a p-value or estimate of 0, do not fix their se. It is set as near the median as may be."
     )
-    return result, [remark] if count else []
+    return result, [f"{count:,} {remark}"] if count else []
 
 
 def _middle_and_top(values: Floats, known: np.ndarray, group: Ints) -> tuple[Floats, Floats]:
