@@ -23,6 +23,21 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def unpack_elsewhere(project, tmp_path):
+    project.command("pack", "toy")
+    zipfile.ZipFile(project.folder / "toy.zip").extractall(tmp_path / "elsewhere")
+    shutil.rmtree(project.folder)
+    project.folder = tmp_path / "elsewhere/toy"
+
+
+def remove_r(project):
+    tools = project.folder / "tools"
+    tools.mkdir()
+    for name in ("bash", "sh", "tee", "which", "snakemake"):
+        (tools / name).symlink_to(shutil.which(name, path=project.environment["PATH"]))
+    project.environment |= {"PATH": str(tools), "DPSHRINK_PEERS": "nowhere"}
+
+
 def test_committed_evidence_draws_its_figures_and_survives_other_settings(project):
     project.configure(["halve", "oracle"], **OUTPUTS).run("toy")
     figures = project.folder / "paper_figures"
@@ -57,10 +72,7 @@ def test_a_packed_study_is_up_to_date_elsewhere(project, tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         project.command("pack", "toy")
     project.run("toy")
-    project.command("pack", "toy")
-    zipfile.ZipFile(project.folder / "toy.zip").extractall(tmp_path / "elsewhere")
-    shutil.rmtree(project.folder)
-    project.folder = tmp_path / "elsewhere/toy"
+    unpack_elsewhere(project, tmp_path)
     assert "Nothing to be done" in project.run()
     assert "Everything is up to date" in project.command("status")
 
@@ -101,11 +113,7 @@ def test_r_runs_only_when_its_code_or_data_change_and_its_results_outlive_it(pro
     assert (project.folder / "r_calls").read_text() == calls
     assert list(project.numbers()["score"]) == [2] * 16
 
-    tools = project.folder / "tools"
-    tools.mkdir()
-    for name in ("bash", "sh", "tee", "which", "snakemake"):
-        (tools / name).symlink_to(shutil.which(name, path=project.environment["PATH"]))
-    project.environment |= {"PATH": str(tools), "DPSHRINK_PEERS": "nowhere"}
+    remove_r(project)
     output = project.run("toy")
     assert "keeps the finished results of scale" in output
     assert "Nothing to be done" in output
@@ -114,3 +122,14 @@ def test_r_runs_only_when_its_code_or_data_change_and_its_results_outlive_it(pro
     assert list(project.numbers()["score"]) == [3] * 16
     project.edit("factor.R", "0.5", "0.7")
     assert "toy leaves out scale" in project.run("toy")
+
+
+@pytest.mark.skipif(bool(missing_r()), reason="R is not installed")
+def test_a_packed_study_can_be_forced_to_run_again_without_r(project, tmp_path):
+    (project.folder / "scale.R").write_text("f <- function(z) z / 2")
+    project.configure(["scale", "halve"], {"scale": {"script": "scale.R"}}, replicates_per_job=4).run("toy")
+    before = project.numbers()
+    unpack_elsewhere(project, tmp_path)
+    remove_r(project)
+    assert {method for _, method, _ in project.simulated("--forceall")} == {"halve"}
+    pd.testing.assert_frame_equal(project.numbers(), before)

@@ -20,7 +20,7 @@ wildcard_constraints:
     study=targets.pattern("studies"),
     cell=r"[^/]+",
     method=r"[^/]+",
-    fingerprint=r"[0-9a-f]+",
+    fingerprint=targets.runnable_fingerprints(),
     span=SPAN,
     replicate=r"\d+",
     figure=targets.pattern("figures"),

@@ -98,6 +98,21 @@ class Targets:
             lambda formula: rf"\ :math:`{formula}`\ ",
         )
 
+    def runnable_fingerprints(self) -> str:
+        """A pattern for all but the finished tasks of methods that cannot run here.
+
+        No rule makes their records, so that --forceall does not delete them.
+        """
+        pipeline = self._pipeline
+        kept = [
+            task.identity["fingerprint"]
+            for study in self._config.studies
+            for task in pipeline.plan(study).tasks
+            if task.spec["method"]["name"] in pipeline.absent
+            if not self._task_records(study, task, range(task.replicates), only_missing=True)
+        ]
+        return "".join(f"(?!{fingerprint})" for fingerprint in kept) + "[0-9a-f]+"
+
     def pattern(self, kind: str) -> str:
         """A pattern that matches the names of all "studies", "cells", "figures" or "tables"."""
         studies = self._config.studies
