@@ -118,6 +118,14 @@ def test_a_t_on_whole_df_has_an_estimated_se(read):
     np.testing.assert_allclose(observed.rows.vectors["df"], 6, atol=0.002)
 
 
+def test_p_values_printed_as_bounds_take_the_df_of_the_others(read, run):
+    printed = [f"{p:.3f}" if p >= 0.001 else "<0.001" for p in 2 * stats.t.sf(np.abs(Z), 6)]
+    observed = read({"b": B, "s": SE, "p": printed}, se="s")
+    np.testing.assert_allclose(observed.rows.vectors["df"], 6, rtol=0.01)
+    assert 2 not in observed.parsed  # or Parquet would lose the bounds
+    assert "no p-value" in run({"b": B, "s": SE, "p": "word"}, "--estimate b --se s --df-from p", code=2)
+
+
 @pytest.mark.parametrize("values", [{"statistic": Z.round(2)}, {"p_value": [float(f"{p:.3g}") for p in P]}])
 def test_rounding_does_not_make_equal_se_vary(read, values):
     ((option, cells),) = values.items()

@@ -6,6 +6,7 @@ p-values are held as logs, since tools print some that are too small for a float
 import numpy as np
 
 from dpshrink.columns.rounded import Rounded
+from dpshrink.numerics.checks import refuse
 from dpshrink.numerics.jit import Floats
 
 TIGHT = 1e-4  # the relative gap between two forms of one statistic that a tool's own arithmetic may leave
@@ -13,6 +14,10 @@ _LEAST_DF, _MOST_DF = 1.0, 1e6
 _LEAST_LOG_P = -300.0  # scipy's t quantile holds down to here, on any df
 _HALVINGS = 30
 _ENOUGH_ROWS = 1000  # to find the common df from
+
+
+def check_range(name: str, p: Floats) -> None:
+    refuse(name, p, (p < 0) | (p > 1), "a p-value must lie between 0 and 1")
 
 
 def size_of(log_p: Floats, df: Floats | float | None = None) -> Floats:

@@ -1,12 +1,15 @@
 """The numbers of a table's columns by name, and the statistic |estimate| / se that some options make of them."""
 
+from copy import copy
+
 import numpy as np
 
-from dpshrink.columns.p_values import df_of, size_of, sizes_of
+from dpshrink.columns.p_values import check_range, df_of, size_of, sizes_of
 from dpshrink.columns.rounded import Rounded
 from dpshrink.numerics.jit import Floats
 from dpshrink.options.declared import DEFAULT_CI_LEVEL, Columns
 from dpshrink.tables.numbers import Numbers
+from dpshrink.tables.table import TableError
 
 _SAMPLED_ROWS = 2000
 _LEAST_LOG = -700.0  # below this, a float has lost digits
@@ -80,10 +83,20 @@ class Source:
 
     def df(self, columns: Columns) -> Floats | None:
         if columns.df_from is not None:
-            return df_of(self.size(columns), self.log_p(columns.df_from))
+            return self._df_from(self.size(columns), columns.df_from)
         if columns.constant_df is not None:
             return np.full(self[columns.estimate or ""].size, columns.constant_df)
         return None if columns.df is None else self[columns.df]
+
+    def _df_from(self, size: Rounded, name: str) -> Floats:
+        """A row whose p-value is no number, such as <0.001, takes the df of the others."""
+        lenient = copy(self)
+        if self._rows is None:
+            lenient._rows, lenient.parsed = np.arange(len(self.table)), {}
+            check_range(name, lenient[name])
+        if np.isnan(lenient[name]).all() and np.isfinite(size.value).any():
+            raise TableError(f"the column {name!r} has no p-value to work out the degrees of freedom from; give --df")
+        return df_of(size, lenient.log_p(name))
 
     def _se_of_interval(self, columns: Columns, df: Floats | None) -> Rounded:
         lower, upper = map(self.rounded, columns.error_columns)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dpshrink.columns.p_values import check_range
 from dpshrink.columns.rounded import Rounded
 from dpshrink.columns.source import Source, interval_width
 from dpshrink.numerics.checks import InputError, refuse
@@ -22,10 +23,8 @@ def estimates_and_errors(source: Source, columns: Columns, group: Ints) -> tuple
     z = source[columns.estimate or ""]
     remarks: list[str] = []
     se: Floats | None
-    for name in (columns.p_value, columns.df_from):
-        if name is not None:
-            p = source[name]
-            refuse(name, p, (p < 0) | (p > 1), "a p-value must lie between 0 and 1")
+    if columns.p_value is not None:
+        check_range(columns.p_value, source[columns.p_value])
     if columns.ratio:
         refuse("z", z, z < 0, "a ratio must be above 0; if these are its logs, give --no-ratio")
     df = source.df(columns)
