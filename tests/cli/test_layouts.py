@@ -93,6 +93,15 @@ def test_the_df_survive_rounding(tmp_path, digits):
     np.testing.assert_allclose(found["df"], vectors("limma")["df"], rtol=0.1)
 
 
+def test_a_short_table_is_allowed_its_rounding(tmp_path):
+    def read(name):
+        frame(name).sample(15, random_state=1).round(3).to_csv(tmp_path / "in.csv")
+        return observe(tmp_path / "in.csv", Columns(), Reading())
+
+    assert read("deseq2").choices == [f"Read as {DESEQ2}"]
+    np.testing.assert_allclose(read("limma").rows.vectors["df"], vectors("limma")["df"][0], rtol=0.1)
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [

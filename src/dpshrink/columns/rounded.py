@@ -7,7 +7,7 @@ import numpy as np
 
 from dpshrink.numerics.jit import Floats
 
-_LEAST_DISTINCT = 20  # fewer values may be round by chance, and are taken as exact
+_LEAST_DISTINCT, _LEAST_DIGITS = 20, 3  # tuned: fewer values, all with fewer digits, may be round by chance: exact
 _MOST_DIGITS = 12  # beyond these, a float's own error would pass for digits
 _LOOKED_AT = 2000  # values, to learn a column's digits from
 MOST_ROWS = 0.9  # tuned: two columns repeat each other if this share of the rows agree
@@ -23,12 +23,12 @@ class Rounded(NamedTuple):
         """A column is printed to some decimal places or to some significant digits. The coarser of the two holds."""
         shown = values[np.isfinite(values) & (values != 0)]
         shown = np.unique(np.abs(shown[:: max(1, shown.size // _LOOKED_AT)]))
-        if shown.size < _LEAST_DISTINCT:
-            return cls(values, values, values)
         power = _power_of_ten(shown)
         scaled = np.outer(10 ** (np.log10(shown) - power), 10.0 ** np.arange(_MOST_DIGITS))
         is_whole = np.abs(scaled - scaled.round()) < 1e-13 * scaled
         digits = np.where(is_whole.any(axis=1), is_whole.argmax(axis=1), _MOST_DIGITS)  # after the first
+        if shown.size < _LEAST_DISTINCT and (digits + 1 < _LEAST_DIGITS).all():
+            return cls(values, values, values)
         last_place = np.maximum((power - digits).min(), _power_of_ten(values) - digits.max())
         half = np.where(np.isfinite(values), 10.0**last_place / 2, 0.0)
         return cls(values, values - half, values + half)
