@@ -250,6 +250,12 @@ def test_tools_of_genetics(run, layout, header):
     np.testing.assert_allclose(table["post_mean"], np.exp(expected) if ":e" in header else expected, atol=1e-3)
 
 
+def test_a_tools_table_without_its_se_is_told_what_it_lacks(run):
+    table = written(SSF.format("beta:b standard_error:#NA"))
+    assert "GWAS-SSF's table has values in 'beta', 'standard_error'" in run(table, code=2)
+    run(table, "--estimate beta --p-value p_value --method npmle")
+
+
 def test_regenies_interaction_tests_are_not_pooled(run):
     terms = ["ADD-CONDTL", "ADD-INT_SNP", "ADD-INT_SNPxage", "ADD-INT_age"]
     table = written(REGENIE).assign(TEST=terms * 50)

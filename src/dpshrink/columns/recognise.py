@@ -28,16 +28,20 @@ def find_layout(numbers: Numbers, given: Columns, named: str | None) -> tuple[La
     table = numbers.table
     if named == "none" or given.count is not None:
         return None
-    for layout in [LAYOUTS[named]] if named else [own for own in LAYOUTS.values() if table.has(*own.marks)]:
+    layouts = [LAYOUTS[named]] if named else [own for own in LAYOUTS.values() if table.has(*own.marks)]
+    for layout in layouts:
         readings = [Columns(**reading) for reading in layout.readings]
         _check_refusals(table, layout, given, readings)
         for reading in readings:
             is_filled = all(table.has(name) and numbers.has_values(table.find(name)) for name in reading.measured)
             if is_filled and (given.estimate is None or _same(table, given.estimate, reading.estimate)):
                 return layout, reading
-        if named and given.estimate is None:
-            needs = " or ".join(listing(reading.measured) for reading in readings)
-            raise TableError(f"{layout.tool}'s table has values in {needs}; the columns are {listing(table.names)}")
+    if layouts and given.estimate is None:
+        needs = " or ".join(listing(Columns(**reading).measured) for reading in layouts[0].readings)
+        raise TableError(
+            f"{layouts[0].tool}'s table has values in {needs}, and this one does not: give --estimate and its error. "
+            f"Its columns are {listing(table.names)}"
+        )
     return None
 
 
