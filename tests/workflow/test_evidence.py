@@ -65,6 +65,7 @@ def test_committed_evidence_draws_its_figures_and_survives_other_settings(projec
 
 def test_a_packed_study_is_up_to_date_elsewhere(project, tmp_path):
     (project.folder / "table.txt").write_text("1")
+    project.edit("envs/peers.yaml", "dependencies:", "dependencies:\n  - r-mine")
     project.configure(["halve", "oracle"], {"halve": {"call": "mine:halve", "files": "table.txt"}}, **OUTPUTS)
     output = project.run("results/toy/n40_nonzero4_signal3.csv")
     assert "] part of toy is done" in output
@@ -73,6 +74,7 @@ def test_a_packed_study_is_up_to_date_elsewhere(project, tmp_path):
         project.command("pack", "toy")
     project.run("toy")
     unpack_elsewhere(project, tmp_path)
+    assert "r-mine" in (project.folder / "envs/peers.yaml").read_text()
     assert "Nothing to be done" in project.run()
     assert "Everything is up to date" in project.command("status")
 

@@ -22,6 +22,7 @@ from dpshrink.study.storage.evidence import read_provenance
 # Every file has this date, so that none is newer than what was made from it, in any time zone.
 _DATE = (2000, 1, 1, 0, 0, 0)
 _WORKFLOW = ("Snakefile", "workflow", "scripts", "profiles", "envs", "pyproject.toml", "LICENSE", "CITATION.cff")
+_ENVIRONMENTS = ("envs/dpshrink.yaml", "envs/peers.yaml")  # a folder made by `dpshrink init` may have its own
 _README = """# {studies}
 
 Simulation results of dpshrink {version}, with the code that made them. The figures and tables are in `paper_figures/`,
@@ -58,6 +59,7 @@ def _code(pipeline: Pipeline, studies: list[str]) -> Contents:
     """The layout of a clone, with a config of these studies alone and the user's own modules and files."""
     config = _config(pipeline, studies)
     contents: Contents = {name: path for part in _WORKFLOW for name, path in _files(ROOT / part, part)}
+    contents |= {name: locate(name) for name in _ENVIRONMENTS}
     package = _files(Path(__file__).parents[2], f"src/{PACKAGE}")
     contents |= {name: path for name, path in package if not name.startswith(f"src/{PACKAGE}/template/")}
 
