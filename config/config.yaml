@@ -15,6 +15,8 @@ scenarios:
   estimated_se: {call: "dpshrink.study.real_scenarios:estimated_se"}
   counts: {call: "dpshrink.study.real_scenarios:counts"}
   following_se: {call: "dpshrink.study.real_scenarios:following_se"}
+  any_design: {call: "dpshrink.study.dependence:any_design"}
+  kept_rows: {call: "dpshrink.study.selected_rows:kept_rows"}
   for_timing: {call: "dpshrink.study.real_scenarios:for_timing"}
   public: {call: "dpshrink.study.public_data:public", requires: "dpshrink.study.public_data:missing", files:
     [public_data/brown_2005.csv, public_data/efron_morris_1970.csv, public_data/chetty_hendren_covariates.csv, public_data/golden_spike.csv]}
@@ -44,6 +46,9 @@ methods:
   equivariant: {call: "dpshrink:equivariant_oracle", label: Equivariant oracle}
   # What users would otherwise do
   common: {call: "dpshrink:fit_smooth_dp", options: {se_dependence: "off", covariates: null}, label: One common prior}
+  vouched: {call: "dpshrink:fit_smooth_dp", options: {se_dependence: "on"}, label: "Smooth DP, se vouched for"}
+  naive: {call: "dpshrink:fit_smooth_dp", options: {selection: "off"}, label: Without correction}
+  told: {call: "dpshrink:fit_smooth_dp", options: {selection: {p: 0.05}}, label: "Smooth DP, told the cut"}
   known_se: {call: "dpshrink.study.baselines:ignoring_df", label: Smooth DP without df}
   moderated_t: {call: "dpshrink.study.baselines:moderated_t", label: Moderated t}
   moderated_ranking: {call: "dpshrink.study.baselines:moderated_ranking", label: Moderated t}
@@ -65,6 +70,7 @@ methods:
   ashr_mode: {script: scripts/peers/ashr.R, options: {components: normal, mode: estimate}, label: "ashr, normal, free mode"}
   ashr_moderated: {script: scripts/peers/ashr.R, options: {moderate: true}, label: "ashr, moderated se"}
   mixsqp: {script: scripts/peers/mixsqp.R, label: mixsqp}
+  selmodel: {script: scripts/peers/selmodel.R, label: selmodel}
   nimble: {script: scripts/peers/nimble.R, label: nimble}
 
 metrics:
@@ -73,6 +79,7 @@ metrics:
   coverage_by_se: {call: "dpshrink.study.metrics:coverage_by_se"}
   signs: {call: "dpshrink.study.metrics:signs"}
   dependence: {call: "dpshrink.study.metrics:dependence"}
+  selection: {call: "dpshrink.study.metrics:selection"}
   hellinger: {call: "dpshrink.study.metrics:hellinger"}
   error: {call: "dpshrink.study.benchmark:numerical_error"}
   held_out: {call: "dpshrink.study.public_data:held_out_error"}
@@ -470,42 +477,108 @@ studies:
           n = 100 and 1,000, with standard errors.
 
   dependence:
-    scenario: following_se
+    scenario: any_design
     grid:
-      - &following {n: [100], design: [none, useless, location, scale, both, curved, covariates], se_ratio: [10], replicates: 100}
-      - &traps {n: [100], design: [proportions, rates, log-rates, correlations, odds-ratios], se_ratio: [1, 2, 30]}
-      - {<<: *following, n: [1000], replicates: 30}
-      - {<<: *traps, n: [1000], replicates: 10}
-      - {<<: *following, n: [10000], replicates: 5}
-      - {<<: *traps, n: [10000], replicates: 3}
+      - &following {n: [1000], design: &trends [none, useless, location, scale, both, curved, curved-growing, covariates], replicates: 10}
+      - {<<: *following, n: [100], replicates: 20}
+      - {<<: *following, n: [10000], replicates: 2}
+      - {n: [100], design: [location, both], replicates: 20, methods: [vouched]}
+      - {n: [2000], design: &nulls [nulls-by-covariate, nulls-by-se, nulls-by-categories, nulls-by-exposure], replicates: 12}
+      - &traps
+        n: [1000]
+        design: &no_trend
+          [proportions, rates, log-rates, correlations, odds-ratios, relative-lift, exponential-means, log-odds-ratios, cohens-d,
+           cohens-d-around-0, survey-totals, se-from-rounded-z, two-decimals, linked-variants, one-row-repeated, skewed-means,
+           risk-differences, log-risk-ratios, mortality-ratios, variances, correlations-around-0, areas-under-curves,
+           se-from-rounded-p, rows-listed-thrice]
+        replicates: 8
+      - {<<: *traps, n: [100], replicates: 16}
     methods: [smooth_dp, common]
-    replicates: 30
-    replicates_per_job: 100
+    replicates: 20
+    replicates_per_job: 20
     metrics: [signs, coverage_by_se, dependence]
     words:
       none: no dependence
       useless: 20 useless covariates
       both: location and scale
+      curved-growing: curved, growing sd
       covariates: 3 of 5 covariates
-      log-rates: log rates
-      odds-ratios: log odds ratios
       coverage: coverage
       coverage_1: coverage, least se
+      coverage_3: coverage, middle se
       coverage_5: coverage, greatest se
       trend: trend used
-      trap: trap found
+      trap: se doubted
     figures:
       dependence:
         call: "dpshrink.figures.pooled:dots"
-        options: {by: [design], measures: [loss_ratio, coverage, coverage_5], marks: {loss_ratio: 1, coverage: 0.95, coverage_5: 0.95}}
+        options: {by: [design], measures: [loss_ratio, coverage_5, false_signs], marks: {loss_ratio: 1, coverage_5: 0.95, false_signs: 0.05}}
+        where: {n: [1000, 2000], design: [none, useless, location, scale, both, curved, curved-growing, covariates,
+          nulls-by-covariate, nulls-by-se, nulls-by-categories, nulls-by-exposure]}
+        methods: [smooth_dp, common]
         caption: >-
-          A prior that follows the se and covariates, beside one common prior, averaged over n. The last five rows are
-          traps, whose se is computed from its own estimate; their oracle is the separable one, which takes se as known.
+          A prior that follows the se and covariates, beside one common prior, for 1,000 rows. In the last four designs the
+          share of exact nulls varies, and there are 2,000 rows. The oracle knows the prior.
     tables:
       dependence_table:
         call: "dpshrink.figures.pooled:table"
-        options: {by: [design, n], measures: [loss_ratio, false_signs, coverage, coverage_1, coverage_5, trend, trap]}
+        options: {by: [design, n], measures: [loss_ratio, coverage, coverage_1, coverage_3, coverage_5, trend, trap]}
+        where: {design: *trends}
         caption: A prior that follows the se and covariates, beside one common prior, with standard errors.
+      dependence_nulls:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [design], measures: [loss_ratio, false_signs, discoveries, coverage]}
+        where: {design: *nulls}
+        caption: A share of exact nulls that follows a covariate or the precision, in 2,000 rows, with standard errors.
+      dependence_harm:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [design, n], measures: [loss_ratio, false_signs, coverage, trend, trap]}
+        where: {design: *no_trend}
+        caption: >-
+          Tables whose prior follows nothing, though their se are computed, rounded or repeated as people do it. The oracle is
+          the separable one, which takes the se as known. The last eight designs played no part in choosing the method.
+
+  selection:
+    scenario: kept_rows
+    grid:
+      - &kept {n: [100], design: [p-0.5, p-0.05, p-5e-8, one-sided, tenth-kept, half-kept, whole, no-zeros, from-10, binomial-from-10]}
+      - {<<: *kept, n: [1000], replicates: 6}
+      - {n: [10000], design: [p-0.5, p-0.05, p-5e-8, tenth-kept, half-kept], replicates: 2}
+      - {n: [100], design: [tenth-kept, half-kept, whole], methods: [told, selmodel]}
+      - {n: [1000], design: [tenth-kept, half-kept, whole], methods: [told, selmodel], replicates: 6}
+      - {n: [1000], design: [p-0.05, tenth-kept, no-zeros], methods: [dp_free, npmle_free], replicates: 3}
+    methods: [smooth_dp, naive]
+    replicates: 30
+    replicates_per_job: 30
+    failures: count
+    metrics: [signs, coverage, selection]
+    words:
+      p-0.5: p < 0.5 only
+      p-0.05: p < 0.05 only
+      p-5e-8: p < 5e-8 only
+      one-sided: p < 0.05 and positive
+      tenth-kept: a tenth of p > 0.05
+      half-kept: half of p > 0.05
+      whole: the whole table
+      no-zeros: counts from 1
+      from-10: counts from 10
+      binomial-from-10: successes from 10
+      over_raw: loss over the raw estimates'
+      coverage: coverage
+    figures:
+      selection:
+        call: "dpshrink.figures.pooled:dots"
+        options: {by: [design], measures: [over_raw, coverage, false_signs], marks: *levels}
+        where: {n: 1000}
+        methods: [smooth_dp, naive, selmodel]
+        caption: >-
+          Tables of 1,000 rows that someone kept. The smooth DP has to find the selection itself. metafor's selmodel, with a
+          normal prior, is told the cut, and needs rows on both sides of it.
+    tables:
+      selection_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [design, n], measures: [over_raw, loss_ratio, coverage, false_signs, discoveries, corrected]}
+        caption: Selected rows, with standard errors. The oracle knows the prior of all the rows, seen or not.
 
   real_data:
     scenario: public

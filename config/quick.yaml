@@ -4,7 +4,7 @@ paper_figures: results/quick/paper_figures
 replicates: 3
 default_studies:
   [table1, regret, contraction, oracles, staircase, admissibility, coverage, accuracy, calibration, widths, estimated_se,
-   counts, dependence, speed, solvers]
+   counts, dependence, selection, speed, solvers]
 
 studies:
   table1:
@@ -33,7 +33,9 @@ studies:
   counts:
     grid: [{n: [100, 300], family: [poisson], shape: [conjugate], events: [1]}]
   dependence:
-    grid: [{n: [300], design: [none, location, proportions], se_ratio: [10]}]
+    grid: [{n: [1000], design: [location, nulls-by-covariate, relative-lift]}]
+  selection:
+    grid: [{n: [1000], design: [p-0.05, whole]}]
   speed:
     grid: [{n: [100, 1000], family: [normal], shape: [sparse], se_ratio: [1, 30]}]
   solvers:

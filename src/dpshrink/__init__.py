@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dpshrink.estimators.smooth_dp import fit_smooth_dp as fit_smooth_dp
     from dpshrink.families.binomial import Binomial as Binomial
     from dpshrink.families.poisson import Poisson as Poisson
+    from dpshrink.families.selection import Selection as Selection
     from dpshrink.posterior.fit import Fit as Fit
     from dpshrink.posterior.fit import load as load
     from dpshrink.priors.concentration import GammaPrior as GammaPrior
@@ -34,6 +35,7 @@ _HOMES = {
     "GammaPrior": "priors.concentration",
     "Mixture": "priors.mixture",
     "Poisson": "families.poisson",
+    "Selection": "families.selection",
     "bayes_rule": "estimators.oracles",
     "equivariant_oracle": "estimators.oracles",
     "exact_dp": "estimators.exact_dp",

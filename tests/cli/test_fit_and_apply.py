@@ -59,7 +59,11 @@ SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if
         ({"b": Z, "p": -np.log10(P)}, "--estimate b --p-value p", "between 0 and 1"),
         ({"b": Z, "s": SE}, "--estimate b --se s --ratio", "a ratio must be above 0"),
         ({"logFC": Z}, "--estimate logFC", "give their standard errors"),
-        ({"b": SELECTED, "s": 1}, "--estimate b --se s", "selected by significance"),
+        (
+            {"b": SELECTED, "s": 1, "x": np.sin(np.arange(SELECTED.size))},
+            "--estimate b --se s --covariate x",
+            "were kept",
+        ),
         ({"p": [0, 0, 0.1, 0.2], "s": [0, 0, 0.05, 0.06]}, "--estimate p --se s", "--count"),
         ({"y": [1, 5], "n": [2, 4]}, "--count y --trials n", "row 2 (line 3), column 'y' is 5"),
         ({"y": [1, 0.5]}, "--count y", "row 2 (line 3), column 'y' is 0.5"),
@@ -70,12 +74,6 @@ SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if
         ({"b": Z, "s": SE, "x": [f"${at}" for at in range(300)]}, "--estimate b --se s --covariate x", "plain numbers"),
         ({"TEST": ["ADD", "AGE"], "b": [1, 2], "s": 1}, "--estimate b --se s", "--by TEST"),
         ({"study": ["a", "b", "Overall"], "b": [1, 3, 2], "s": 1}, "--estimate b --se s", "is 'Overall'"),
-        ({"b": [0.1, *SELECTED], "s": 1}, "--estimate b --se s", "selected by significance"),
-        (
-            {"b": [*Z, *SELECTED], "s": 1, "g": [0] * 300 + [1] * SELECTED.size},
-            "--estimate b --se s --by g",
-            "selected",
-        ),
         ({"y": [1, 2]}, "--count y --label y", "--label goes with --plot"),
         ({"y": [1, 2]}, "--count y --save in.csv/fit", "cannot be written"),
         ({"y": [1, 2]}, "--count y --groups groups.json", "not supported"),
@@ -85,6 +83,18 @@ SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if
 )
 def test_misuse_is_refused_with_its_remedy(run, columns, options, message):
     assert message in run(columns, options, code=2)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        ({"b": SELECTED, "s": 1}, ""),
+        ({"b": [0.1, *SELECTED], "s": 1}, ""),  # a favourite row, added by hand
+        ({"b": [*Z, *SELECTED], "s": 1, "g": [0] * 300 + [1] * SELECTED.size}, "--by g"),
+    ],
+)
+def test_selected_rows_are_corrected_for(run, columns, options):
+    assert "the fit corrects for that" in run(columns, f"--estimate b --se s {options}")[1]
     assert not Path("out.csv").exists()
 
 

@@ -12,7 +12,8 @@ from scipy import stats
 
 from dpshrink import Binomial, Poisson, fit_dp, fit_npmle, fit_smooth_dp, load, plots
 from dpshrink.posterior.description import describe_trend
-from dpshrink.study.computed_se import DESIGNS, computed_se
+from dpshrink.study.computed_se import DESIGNS
+from dpshrink.study.dependence import any_design
 from dpshrink.study.moving_nulls import moving_nulls
 from dpshrink.study.real_scenarios import following_se
 
@@ -44,7 +45,7 @@ def test_without_evidence_the_result_is_the_common_priors(estimator, design):
     assert same >= 4
 
 
-@pytest.mark.parametrize("design", ["location", "scale", "both", "curved", "covariates"])
+@pytest.mark.parametrize("design", ["location", "scale", "both", "curved", "curved-growing", "covariates"])
 def test_a_dependence_is_followed_and_covered_at_every_se(design):
     ratios, coverages = [], []
     for seed in range(6):
@@ -81,9 +82,9 @@ def false_signs(fit, means):
     return np.sum(np.sign(fit.mean - reference)[chosen] != np.sign(means - reference)[chosen]), chosen.sum()
 
 
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("design", [*DESIGNS, "proportions", "rates", "log-rates", "correlations", "odds-ratios"])
 def test_an_se_from_its_own_estimate_does_no_harm(design):
-    truth = computed_se(np.random.default_rng(0), 1000, design)
+    truth = any_design(np.random.default_rng(0), 1000, design)
     fit, common = fit_smooth_dp(truth.z, truth.se), fit_smooth_dp(truth.z, truth.se, se_dependence="off")
     assert loss(fit.mean, truth) <= 1.1 * loss(common.mean, truth)
     assert fit.learned.trend is None or not fit.learned.trend.location.terms
@@ -262,6 +263,21 @@ def test_a_new_unit_beyond_the_fitted_ones_keeps_its_estimate(estimator, far):
     new = fit.predict([far, 0.5])
     assert (new.mean[0], new.sd[0]) == pytest.approx((far, 1), abs=0.3)
     assert new.mean[1] == pytest.approx(fit.predict([0.5]).mean[0], abs=2e-3)
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_a_saved_fit_forgets_a_level_with_one_row(count, tmp_path):
+    rng, level = np.random.default_rng(0), np.append(np.arange(400) % count, 99)
+    z = rng.normal(np.append(rng.normal(0, 2, count)[level[:-1]], -3), 0.1)
+    fit = fit_smooth_dp(z, 0.1, covariates={"c": level.astype(str)})
+    fit.save(tmp_path / "fit")
+    new = {"z": np.zeros(3), "se": np.inf, "covariates": {"c": ["99", "unseen", "1"]}}
+    lone, unseen, shared = load(tmp_path / "fit").predict(**new).mean
+    assert lone == unseen
+    assert shared == pytest.approx(fit.predict(**new).mean[2], abs=0.02)
+    assert "support" not in load(tmp_path / "fit").diagnostics
+    with pytest.raises(ValueError, match="fewer than 5 rows"):
+        fit_smooth_dp([1.0, 2.0]).save(tmp_path / "few")
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the public tables")

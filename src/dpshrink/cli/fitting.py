@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from dpshrink.cli import side_tables, summary
-from dpshrink.cli.groups import LEAST_SAVED_ROWS, Fitted, Fitter
+from dpshrink.cli.groups import Fitted, Fitter
 from dpshrink.cli.results import Results, check_paths
 from dpshrink.columns.covariates import Key
 from dpshrink.columns.misuse import refuse_narrow
 from dpshrink.columns.observations import Observed, observe
-from dpshrink.columns.selected import refuse_selected
 from dpshrink.options.declared import Added, Columns, Estimator, Extras, Reading
-from dpshrink.posterior.fit import SAVED_ATOMS
+from dpshrink.posterior.fit import LEAST_SAVED_ROWS, SAVED_ATOMS
 from dpshrink.posterior.saving import write_fits
 from dpshrink.tables.numbers import Numbers
 from dpshrink.tables.table import TableError, as_text, listing
@@ -73,10 +72,8 @@ def _groups_to_fit(observed: Observed, extras: Extras) -> dict[Key, np.ndarray |
     groups = {key: at for key, at in observed.groups.items() if data.used[at].any()}
     if not groups:
         raise TableError(f"no usable row: none has a finite value in each of {listing(columns.measured)}")
-    if columns.estimate is not None:
-        if columns.error is None:
-            refuse_narrow(data.z)
-        refuse_selected(data, groups.values())
+    if columns.estimate is not None and columns.error is None:
+        refuse_narrow(data.z)
     if extras.save and all(data.used[at].sum() < LEAST_SAVED_ROWS for at in groups.values()):
         raise TableError(f"a fit to fewer than {LEAST_SAVED_ROWS} rows would give them away, so leave out --save")
     return groups

@@ -19,7 +19,7 @@ from dpshrink.columns.covariates import Key
 from dpshrink.columns.observations import Rows
 from dpshrink.numerics.jit import Floats, set_thread_count, thread_count
 from dpshrink.options.declared import Added, Columns, Estimator
-from dpshrink.posterior.fit import Fit
+from dpshrink.posterior.fit import LEAST_SAVED_ROWS, Fit
 from dpshrink.posterior.saving import Saved
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-LEAST_SAVED_ROWS = 5  # the prior of fewer rows is little but those rows, so it would give them away
 _GROUPS_FOR_PROCESSES = 300  # fewer do not pay for starting them
 
 
@@ -55,17 +54,12 @@ class Fitter:
         estimator: Callable[..., Fit] = getattr(dpshrink, dpshrink.METHODS[options.pop("method")])
         with warnings.catch_warnings(), naming_group(self.columns.by, key):
             warnings.simplefilter("ignore", dpshrink.ConvergenceWarning)  # the summary says so
-            fit = estimator(**rows.arguments(), **options)
+            fit = estimator(**rows.arguments(options.pop("least_count", 0)), **options)
         results = results_of(fit, self.added, self.estimator.seed)
         findings = examine(fit, results, self.added.level, with_new_unit=not key)
-        saved = self._saved(fit, key) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
+        saved = fit.to_saved(key, self.saved_atoms) if self.saved_atoms and findings.rows >= LEAST_SAVED_ROWS else None
         effects = {name: fit.effects(name, self.added.level) for name in rows.covariates if self.with_effects}
         return Fitted(results, fit.data.status_codes(), findings, saved, effects, fit if keep_fit else None)
-
-    def _saved(self, fit: Fit, key: Key) -> Saved:
-        """Without the support, whose ends lie a fixed number of se from the lowest and the highest row."""
-        diagnostics = {name: value for name, value in fit.diagnostics.items() if name != "support"}
-        return fit.to_saved(key, self.saved_atoms)._replace(diagnostics=diagnostics)
 
     def each(self, groups: dict[Key, Rows], fits_to_keep: int) -> Iterator[Fitted]:
         """The first groups are fitted here, which also compiles what the others need."""

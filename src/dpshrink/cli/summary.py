@@ -27,6 +27,8 @@ _IN_OPTIONS = {
     r"`max_rounds` or ": "",
     r"(as|with) `(Poisson|Binomial)` or `(Poisson|Binomial)`( \(in the command, --count\))?": "with --count",
     r"fit those\.": "fit those with --count.",
+    r"give counts their `least`": "give --least-count",
+    r"a Selection is": "--selection P is",
     r"make it a category": "give it as --category",
     r"set (\w+) to '(\w+)'": r'give `\1="\2"`',
 }

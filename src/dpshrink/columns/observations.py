@@ -37,11 +37,11 @@ class Rows:
         )
         return replace(self, vectors=vectors, covariates=covariates)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self, least: int = 0) -> dict[str, Any]:
         if "z" in self.vectors:
             return self.vectors | {"covariates": self.covariates}
         family = dpshrink.Poisson if "counts" in self.vectors else dpshrink.Binomial
-        return {"z": family(**self.vectors, reference=self.reference), "covariates": self.covariates}
+        return {"z": family(**self.vectors, reference=self.reference, least=least), "covariates": self.covariates}
 
 
 class Observed(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import assemble
+from dpshrink.estimators.assemble import Choice, assemble
 from dpshrink.estimators.outcome import Outcome, with_support
 from dpshrink.families.compress import Nodes, compress
 from dpshrink.families.data import Observations, check_data
@@ -39,6 +39,7 @@ def fit_dp(
     moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "on", "off"] = "auto",
+    selection: Choice = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | Literal["mle"] | dict[str, float] = PAPER_ALPHA,
     sampler: Literal["auto", "gibbs", "atoms"] = "auto",
@@ -53,7 +54,7 @@ def fit_dp(
 
     Parameters
     ----------
-    z, se, df, moderated, covariates, se_dependence : the data, as for `fit_smooth_dp`.
+    z, se, df, moderated, covariates, se_dependence, selection : the data, as for `fit_smooth_dp`.
     support : the range of the means. By default it follows the data.
     alpha : a prior on α, a fixed value, or "mle" for the value of highest marginal likelihood.
     sampler : "gibbs" is the paper's single chain of `burn_in` + `sweeps` sweeps. "atoms" costs the same at
@@ -79,7 +80,7 @@ def fit_dp(
         check_count("sweeps", sweeps, 2),
     )
     data = check_data(z, se, df, covariates, moderated=moderated)
-    return assemble("dp", settings.learn, data, se_dependence, support is None, seed)
+    return assemble("dp", settings.learn, data, se_dependence, selection, support is None, seed)
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,10 @@ class _Settings:
         return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
 
     def _run(self, family: Family, nodes: Nodes, support: Support, alpha: Alpha) -> Run:
-        is_normal, n = family.is_normal, len(family)
+        is_normal, n = family.is_normal and nodes.cut is None, len(family)
         if self.sampler == "gibbs":
             if not is_normal:
-                raise ValueError("sampler='gibbs' is for normal estimates with known se; leave `sampler` out")
+                raise ValueError("sampler='gibbs' is for whole tables of estimates with known se; leave `sampler` out")
             return run_paper_gibbs(*family.stand_in(), support, alpha, self.effort, self.burn_in, self.sweeps)
         compresses_well = n > max(_FEW_UNITS, _UNITS_PER_NODE * nodes.weight.size)
         if self.sampler == "atoms" or compresses_well or not is_normal:

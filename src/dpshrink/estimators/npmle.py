@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import assemble
+from dpshrink.estimators.assemble import Choice, assemble
 from dpshrink.estimators.npmle_solvers import Domain, solve_conic, solve_sqp
 from dpshrink.estimators.outcome import Outcome, with_support
 from dpshrink.families.compress import FOR_WIDE_ATOMS, Fineness, Nodes, compress
@@ -28,6 +28,7 @@ _REFINEMENTS = [Fineness(width, 0.6 * width, 8) for width in (0.65, 0.35, 0.2, 0
 _MANY_NODES = 2000  # from here, a rough solution on a coarse compression saves time
 _CHECK_WORK = 10_000_000  # likelihoods on the full data, to check the gap at points other than the peaks
 _VAGUE_MARGIN = 2.0  # times the width of the informative estimates
+_UNSEEN_DROP = 2.0  # in log-likelihood: two se
 _REFITS, _REFIT_ROUNDS = 40, 8
 _MANY_UNITS, _FEW_REFITS = 200_000, 8  # so many units leave little doubt about G, and make each refit dear
 
@@ -40,6 +41,7 @@ def fit_npmle(
     moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "on", "off"] = "auto",
+    selection: Choice = "auto",
     support: tuple[float, float] | None = None,
     grid: int | ArrayLike | None = None,
     solver: Literal["sqp", "conic"] = "sqp",
@@ -52,7 +54,7 @@ def fit_npmle(
 
     Parameters
     ----------
-    z, se, df, moderated, covariates, se_dependence : the data, as for `fit_smooth_dp`.
+    z, se, df, moderated, covariates, se_dependence, selection : the data, as for `fit_smooth_dp`.
     support : the interval that G is confined to, if any.
     grid : G's possible atoms: their number, equally spaced over the data's range within `support`, or their
         positions. By default atoms may lie anywhere.
@@ -72,7 +74,7 @@ def fit_npmle(
     def learn(family: Family) -> Outcome:
         nodes = compress(family, _REFINEMENTS[0])
         extent = measure(nodes)
-        domain = _domain(family, extent, bounds, grid)
+        domain = _domain(family, extent, bounds, grid)._replace(cut=nodes.cut)
         prior, report = _solve(family, nodes, domain, solver, tolerance, max_rounds)
         draws = replace(Draws.of(prior), shape=family.shape)
         learned = Learned(draws, Resolution.of(extent))
@@ -82,7 +84,7 @@ def fit_npmle(
 
     is_free = support is None and np.ndim(grid) == 0  # type: ignore[arg-type]
     data = check_data(z, se, df, covariates, moderated=moderated)
-    return assemble("npmle", learn, data, se_dependence, is_free, seed)
+    return assemble("npmle", learn, data, se_dependence, selection, is_free, seed)
 
 
 @dataclass(frozen=True)
@@ -113,9 +115,12 @@ def _solve(
     full = domain.likelihood(family, np.ones(len(family)))
     attempts = _ever_finer_solutions(family, nodes, domain, tolerance, max_rounds)
     if solver == "conic":
+        if domain.cut is not None:
+            raise ValueError("solver='conic' cannot correct for a selection; use solver='sqp'")
         attempts = iter([(solve_conic(full, domain), domain.grid)])
     for prior, suspects in attempts:
-        density = full.density(prior.atoms, prior.weights)
+        full = full.tangent_at(prior)
+        density = full.density(prior.atoms, prior.weights * full.costs(prior.atoms))
         gap = max(float(full.gradient(density, suspects).max()) - 1, 0.0)
         if gap <= tolerance:
             break
@@ -126,7 +131,12 @@ def _solve(
         notes.append(f"the KKT gap is {gap:.2g}, above its target {tolerance:.2g}; {advice}")
     if prior.atoms.size == 1:
         notes.append("the prior collapsed to one atom, so every unit gets the same mean")
-    return prior, {
+    kept = (
+        {}
+        if domain.cut is None
+        else {"kept": domain.cut.likeliest_kept(prior.weights @ domain.cut.passing(prior.atoms))}
+    )
+    return prior, kept | {
         "converged": gap <= tolerance,
         "warnings": notes,
         "kkt_gap": gap,
@@ -158,7 +168,11 @@ def _ever_finer_solutions(
 def _domain(family: Family, extent: Extent, bounds: Support, grid: int | ArrayLike | None) -> Domain:
     """The optimum has no mass beyond the data's range, and very vague estimates do not extend that."""
     margin = _VAGUE_MARGIN * (extent.support[1] - extent.support[0])
-    lower, upper = np.clip(family.mode_range(), extent.support[0] - margin, extent.support[1] + margin).clip(*bounds)
+    ends = family.mode_range()
+    if family.selection is not None:  # unseen units may lie anywhere that the seen ones could have come from
+        reach = family.reach(_UNSEEN_DROP)
+        ends = max(min(reach[0].min(), extent.centre), extent.support[0]), max(ends[1], extent.centre)
+    lower, upper = np.clip(ends, extent.support[0] - margin, extent.support[1] + margin).clip(*bounds)
     points: Floats = np.empty(0)
     if np.ndim(grid) > 0:  # type: ignore[arg-type]
         points = np.unique(check_vector("grid", grid))

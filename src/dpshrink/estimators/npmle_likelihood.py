@@ -1,6 +1,10 @@
 """The likelihood of weighted units under point masses: its values, gradient and curvature.
 
 Atoms are sorted, so each unit visits only those within reach, and widely spread data stay cheap.
+
+Under a selection, −Σ log P_G(seen) is replaced by its tangent at the current G, which lies below it. So each atom has
+a *cost* c(θ), in proportion to its chance of being seen. In the weights w c(θ) of the seen units, the problem is the
+usual one with the likelihoods L / c.
 """
 
 from typing import NamedTuple
@@ -8,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
+from dpshrink.families.selection import Cut
 from dpshrink.numerics.jit import Floats, helper, kernel
 from dpshrink.numerics.points import count_below
 from dpshrink.numerics.vectormath import exp
+from dpshrink.priors.mixture import Mixture
 
 _FEW = 64  # up to this many atoms, a pass over all units for each is faster than searching
 
@@ -31,6 +37,21 @@ class Likelihood(NamedTuple):
     frame: Frame
     z: Floats
     se: Floats
+    cut: Cut | None = None
+    prices: Floats = np.empty(0)  # of passing the cut at each of its units, and last of not passing it
+
+    def costs(self, atoms: Floats) -> Floats:
+        if self.cut is None:
+            return np.ones(atoms.size)
+        return self.cut.passing(atoms) @ self.prices[:-1] + self.prices[-1]
+
+    def tangent_at(self, prior: Mixture) -> "Likelihood":
+        if self.cut is None:
+            return self
+        passing = prior.weights @ self.cut.passing(prior.atoms)
+        kept = self.cut.likeliest_kept(passing)
+        prices = self.cut.weight / self.cut.weight.sum() / (kept + (1 - kept) * passing)
+        return self._replace(prices=np.append((1 - kept) * prices, kept * prices.sum()))
 
     def reweighted(self, weight: Floats) -> "Likelihood":
         return self._replace(frame=self.frame._replace(share=weight / weight.sum()))
@@ -38,19 +59,21 @@ class Likelihood(NamedTuple):
     def density(self, atoms: Floats, weights: Floats) -> Floats:
         """f_m = Σ_k w_k L_m(θ_k)."""
         result = np.full(self.z.size, 1e-100)  # so that dividing by it is safe
-        _density(self.units, self.frame, atoms, weights, result)
+        _density(self.units, self.frame, atoms, weights / self.costs(atoms), result)
         return result
 
     def gradient(self, density: Floats, at: Floats) -> Floats:
         """D(θ) = Σ_m share_m L_m(θ) / f_m. A prior is optimal exactly when D ≤ 1 everywhere."""
         result = np.zeros(at.size)
         _gradient(self.units, self.frame, self.frame.share / density, at, result)
-        return result
+        return result / self.costs(at)
 
     def curvature(self, density: Floats, atoms: Floats) -> Floats:
         """The lower triangle of Σ_m share_m L_m(θ_j) L_m(θ_k) / f_m²."""
         result = np.zeros((atoms.size, atoms.size))
         _curvature(self.units, self.frame, density, atoms, np.empty(atoms.size), result)
+        if self.cut is not None:
+            result /= np.outer(costs := self.costs(atoms), costs)
         return result
 
 

@@ -10,12 +10,14 @@ from scipy.sparse import csc_matrix
 from dpshrink.estimators.npmle_likelihood import Frame, Likelihood
 from dpshrink.families.evaluate import evaluate
 from dpshrink.families.family import NEGLIGIBLE, Family
+from dpshrink.families.selection import Cut
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.points import lattice
 from dpshrink.priors.mixture import Mixture
 
 MAX_ATOMS = 10_000
 MAX_CONIC_ENTRIES = 30_000_000
+_UNSEEN_POINTS = 200  # of a scan, spread evenly, since a selection may leave no rows near an atom
 _SCAN_STEP = 0.125  # in standard errors
 
 
@@ -25,6 +27,7 @@ class Domain(NamedTuple):
     lower: float
     upper: float
     grid: Floats
+    cut: Cut | None = None
 
     def nearest(self, z: Floats) -> Floats:
         if not self.grid.size:
@@ -35,7 +38,7 @@ class Domain(NamedTuple):
         units, (z, se) = family.units(), family.stand_in()
         nearest = self.nearest(z)
         lift = np.zeros(z.size) if np.array_equal(nearest, z) else -evaluate(units, nearest)[0]
-        return Likelihood(units, Frame(weight / weight.sum(), lift, *family.reach(NEGLIGIBLE + lift)), z, se)
+        return Likelihood(units, Frame(weight / weight.sum(), lift, *family.reach(NEGLIGIBLE + lift)), z, se, self.cut)
 
     def lattice(self, nodes: Likelihood, step: float, each_side: int) -> tuple[Floats, Floats]:
         """Allowed points about `step` se apart around every node, and the nodes' share near each."""
@@ -49,7 +52,8 @@ class Domain(NamedTuple):
             return self.grid
         near = self.lattice(nodes, _SCAN_STEP, 9)[0]
         beyond = np.linspace(self.lower, near[0], 16), np.linspace(near[-1], self.upper, 16)
-        return np.unique(np.concatenate([near, *beyond]))
+        unseen = np.linspace(self.lower, self.upper, 0 if self.cut is None else _UNSEEN_POINTS)
+        return np.unique(np.concatenate([near, *beyond, unseen]))
 
 
 def solve_sqp(
@@ -60,7 +64,9 @@ def solve_sqp(
     Return the prior, the points where D is highest (its peaks and up to `checks` more) and the rounds taken.
     """
     scan = domain.scan(nodes)
-    if not domain.grid.size:  # one atom can only be optimal at the weighted mean, which is then found exactly
+    if (
+        not domain.grid.size and domain.cut is None
+    ):  # one atom can only be optimal at the weighted mean, which is then found exactly
         pooled = Mixture(
             np.clip(np.average(nodes.z, weights=nodes.frame.share / nodes.se**2), domain.lower, domain.upper)
         )
@@ -69,11 +75,14 @@ def solve_sqp(
         if tops.max() <= 1 + tolerance:
             return pooled, peaks, 1
     atoms, weights = (start.atoms, start.weights) if start else domain.lattice(nodes, 1.5, 0)
-    density = nodes.density(atoms, weights)
     for rounds in range(1, max_rounds + 1):
+        nodes = nodes.tangent_at(Mixture(atoms, weights))
+        weights = weights * nodes.costs(atoms)  # now those of the seen units
+        density = nodes.density(atoms, weights)
         heights = nodes.gradient(density, scan)
         peaks, tops = _peaks(nodes, density, scan, heights, refine=not domain.grid.size)
         if tops.max() <= 1 + tolerance and rounds > 1:
+            weights = weights / nodes.costs(atoms)
             break
         atoms, at = np.unique(np.concatenate([atoms, peaks[tops > 1]]), return_inverse=True)
         if atoms.size > MAX_ATOMS:
@@ -81,8 +90,8 @@ def solve_sqp(
         weights = _newton_step(
             nodes, atoms, np.bincount(at[: weights.size], weights, atoms.size).astype(float), density
         )
+        weights = weights / nodes.costs(atoms)
         atoms, weights = atoms[weights > 0], weights[weights > 0] / weights.sum()
-        density = nodes.density(atoms, weights)
     if not domain.grid.size:
         atoms, weights = _fuse(nodes, atoms, weights, np.concatenate([scan, peaks]), tolerance)
     highest = scan[np.argsort(-heights)[:checks]]
@@ -148,7 +157,7 @@ def _fuse(nodes: Likelihood, atoms: Floats, weights: Floats, scan: Floats, toler
     starts = np.flatnonzero(np.diff(atoms, prepend=-np.inf) > 0.02 * nodes.se.min())
     fused_weights = np.add.reduceat(weights, starts)
     fused = np.add.reduceat(weights * atoms, starts) / fused_weights
-    if _gradient_at(nodes, nodes.density(fused, fused_weights), scan).max() <= 1 + 3 * tolerance:
+    if _gradient_at(nodes, nodes.density(fused, fused_weights * nodes.costs(fused)), scan).max() <= 1 + 3 * tolerance:
         return fused, fused_weights
     return atoms, weights
 

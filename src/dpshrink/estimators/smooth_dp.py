@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from dpshrink.estimators.assemble import assemble
+from dpshrink.estimators.assemble import Choice, assemble
 from dpshrink.estimators.smooth_learning import POINT_SHARE, SMOOTH_ALPHA, learn_smooth
 from dpshrink.families.data import Observations, check_data
 from dpshrink.numerics.checks import check_support
@@ -22,6 +22,7 @@ def fit_smooth_dp(
     moderated: bool = False,
     covariates: Any = None,
     se_dependence: Literal["auto", "on", "off"] = "auto",
+    selection: Choice = "auto",
     support: tuple[float, float] | None = None,
     alpha: GammaPrior | float | dict[str, float] = SMOOTH_ALPHA,
     point_share: float = POINT_SHARE,
@@ -40,6 +41,8 @@ def fit_smooth_dp(
         follow those that the data support. Text is taken as categories, and a value may be missing.
     se_dependence : "auto" lets the prior follow the se, exposure or trials too, where the data show that it does
         and an se's own noise cannot explain that. With "on" you vouch that the se holds none of its estimate's noise.
+    selection : "auto" looks for a cut or a step in significance, or a floor on counts, and corrects for it. A
+        `Selection` states one, and "off" takes the table to be whole.
     support : the range of the centres θ. By default it follows the data.
     alpha : a prior on the concentration, or a fixed value.
     point_share : the prior chance that an atom has τ = 0. At 1, the model is that of `fit_dp`: θ is then uniform.
@@ -51,4 +54,4 @@ def fit_smooth_dp(
         raise ValueError(f"point_share must lie between 0 and 1, not {point_share!r}")
     learn = partial(learn_smooth, effort=effort, support=bounds, alpha=concentration, point_share=point_share)
     data = check_data(z, se, df, covariates, moderated=moderated)
-    return assemble("smooth-dp", learn, data, se_dependence, support is None, seed)
+    return assemble("smooth-dp", learn, data, se_dependence, selection, support is None, seed)

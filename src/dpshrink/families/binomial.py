@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from dpshrink.families.counts import LIMIT_EVENTS, NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
+from dpshrink.families.counts import (
+    LEAST_SEEN,
+    LIMIT_EVENTS,
+    NEARLY_ZERO,
+    Counts,
+    check_counts,
+    concentration,
+    log_shortfall,
+)
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import check_columns, refuse
 from dpshrink.numerics.jit import Floats, Ints, compiled_methods, helper
@@ -21,7 +29,8 @@ from dpshrink.priors.shapes import BETA, LARGEST_LOGIT
 class Binomial(Counts):
     """`successes` in `trials`. The results are proportions.
 
-    Signs compare each proportion with `reference`, which is by default the pooled proportion.
+    Signs compare each proportion with `reference`, which is by default the pooled proportion. Rows with fewer
+    successes than `least` were left out of the table.
     """
 
     name = "binomial"
@@ -32,13 +41,16 @@ class Binomial(Counts):
     cost = 13.0
     precision_name = "trials"
 
-    def __init__(self, successes: ArrayLike, trials: ArrayLike, *, reference: float | None = None) -> None:
+    def __init__(
+        self, successes: ArrayLike, trials: ArrayLike, *, reference: float | None = None, least: int = 0
+    ) -> None:
         columns, self.index = check_columns(successes=successes, trials=trials, offset=0, stretch=1)
         self.successes, self.trials, self.offset, self.stretch = columns
         check_counts("successes", self.successes)
         check_counts("trials", self.trials)
         refuse("successes", self.successes, self.successes > self.trials, "there are more successes than trials")
         self._set_reference(reference)
+        self._set_least("successes", least)
 
     @property
     def size(self) -> Floats:
@@ -46,6 +58,15 @@ class Binomial(Counts):
 
     def _margins(self) -> tuple[Floats, Floats]:
         return self.successes, self.trials - self.successes
+
+    def _shapes(self, counts: Floats) -> Floats:
+        """The fewest trials give the narrowest shapes, and those may put a floor under the successes by themselves."""
+        from scipy.stats import binom
+
+        trials = np.append(np.unique(self.trials)[:8], self.trials.max())[:, None]
+        means = np.arange(0.05, np.sqrt(counts.max()) + 2, 0.15) ** 2
+        pairs = np.unique(np.array(np.broadcast_arrays(trials, np.minimum(means / trials, 1))).reshape(2, -1), axis=1)
+        return binom.pmf(counts, *pairs)
 
     def estimates(self) -> tuple[Floats, Floats]:
         trials = np.where(self.trials > 0, self.trials, np.nan)
@@ -150,6 +171,19 @@ class BinomialUnits(NamedTuple):
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return beta_distribution(mean, variance, x)
+
+    def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
+        """One less the chances of the counts under `high`, each from the last. The first is B(a, b + n) / B(a, b)."""
+        n = self.successes[unit] + self.failures[unit]
+        _, p, q, a, b = _terms(self, unit, atom, scale)
+        rise, fall = _log_changes(0.0, n, p, q, a, b)
+        errors = stirling_error(b + n) - stirling_error(a + b + n) - stirling_error(b) + stirling_error(a + b)
+        factor = b * (a + b + n) / ((b + n) * (a + b))
+        log_chance, below = n * log(q) + a * rise + (b + n) * fall + errors + 0.5 * log(factor), 0.0
+        for y in range(int(high)):
+            below += exp(log_chance)
+            log_chance += log((n - y) * (a + y) / ((y + 1) * (b + max(n - y - 1, 0.0))))
+        return max(1.0 - below, 0.0) + LEAST_SEEN
 
     def slope(self, unit: int, value: float) -> float:
         return self.stretch[unit] * value * (1.0 - value)

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Family
+from dpshrink.families.selection import Cut, Window
 from dpshrink.numerics.cells import Cells, group, unrepeated
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.quadrature import cell_rules
 from dpshrink.numerics.recombine import recombine
 
 _GAUSS_NODES = 4
+_CUT_CELL, _CUT_DEGREE = 0.3, 4  # the width of a cell in log precision, and the degree of its matched moments
 
 
 class Fineness(NamedTuple):
@@ -34,10 +36,29 @@ class Nodes(NamedTuple):
     weight: Floats
     low: Floats  # the least z of the units in each node's cell
     high: Floats
+    cut: Cut | None = None  # if the units were selected
 
 
 def compress(family: Family, fineness: Fineness = FOR_POINTS) -> Nodes:
     """Match the low moments of each cell. Sparse cells keep their units."""
+    return _compress(family, fineness)._replace(cut=cut_of(family))
+
+
+def cut_of(family: Family) -> Cut | None:
+    """The chance of being seen is smooth in a unit's precision, so a few units stand for all."""
+    if (window := family.window()) is None:
+        return None
+    inside = int(window.holds(family.observations()).sum())
+    if inside and window.kept == 0:
+        raise ValueError(f"the selection has kept=0, but {inside:,} rows did not pass it; give kept=None to learn it")
+    precision, ones = family.precision(), np.ones(len(family))
+    cells = group(precision, ones, _CUT_CELL, 1.0, family.kinds())
+    at, weight = recombine(precision, ones, cells, np.full(cells.sizes.size, _CUT_DEGREE))
+    kept = window.kept if inside else window.kept or 0.0
+    return Cut(family.take(at), weight, Window(window.low[at], window.high[at], kept), inside)
+
+
+def _compress(family: Family, fineness: Fineness) -> Nodes:
     z, se = family.stand_in()
     kinds = family.kinds()
     if kinds is None and z.size <= _GAUSS_NODES:
@@ -56,7 +77,8 @@ def compress(family: Family, fineness: Fineness = FOR_POINTS) -> Nodes:
     if not on_a_line.any():
         return nodes
     more = _on_lines(family, cells, on_a_line)
-    return Nodes(nodes.family.joined(more.family), *map(np.append, nodes[1:], more[1:]))
+    weight, low, high = map(np.append, nodes[1:4], more[1:4])
+    return Nodes(nodes.family.joined(more.family), weight, low, high)
 
 
 def _on_lines(family: Family, cells: Cells, chosen: np.ndarray) -> Nodes:

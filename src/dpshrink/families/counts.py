@@ -2,18 +2,23 @@
 
 import copy
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from dpshrink.families.family import Family
-from dpshrink.numerics.checks import Support, refuse
+from dpshrink.families.selection import Selection, Window
+from dpshrink.families.steps import ENOUGH, step_evidence
+from dpshrink.numerics.checks import Support, check_count, refuse
 from dpshrink.numerics.jit import Floats, Ints, helper
 from dpshrink.numerics.special import LEAST_SHAPE
 from dpshrink.priors.mixture import Mixture
 
 _LARGEST_COUNT = 1e12
 _NEAR_LIMIT = 0.25  # an interval's end this near a limit, beside the other end or the reference, cannot be told from it
+MOST_LEAST = 200  # of a floor on counts; its chance is summed over the counts below it
+LEAST_SEEN = 1e-10  # that sum is good to about 1e-13, so a chance of being seen is taken to be at least this
+_UNSEEN_EVENTS = 0.05  # a unit that expects so few is as good as never seen, even above a floor of 1
 LIMIT_EVENTS = 1e-3  # in the whole table: a rate that gives this many stands for 0
 NEARLY_ZERO = -LEAST_SHAPE / 2  # interpolation may ask for a count this far below 0
 
@@ -58,6 +63,35 @@ class Counts(Family):
         missing = np.isnan(self._margins()[0] + self.size)
         return missing, np.zeros(missing.size, bool), (self.size == 0) & ~missing
 
+    def observations(self, estimates: Floats | None = None) -> Floats:
+        return self._margins()[0] if estimates is None else estimates * self.size * (1 + 1e-12)
+
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        if selection is not None:
+            raise ValueError("a Selection is for estimates; give counts their `least` instead")
+        counts = self.observations()[used]
+        least = int(counts.min())
+        # A floor shows only if the counts go on from it.
+        if (
+            self.selection is not None
+            or not 0 < least <= MOST_LEAST
+            or np.unique(counts[counts < 2 * least + 9]).size < 3
+        ):
+            return self
+        values = np.arange(least + 5 * np.sqrt(least) + 5)
+        histogram = np.bincount(counts[counts <= values[-1]].astype(int), minlength=values.size).astype(float)
+        if step_evidence(histogram, self.take(used)._shapes(values[:, None]), values < least) < ENOUGH:
+            return self
+        return self._same_rows_with(selection={"least": least})
+
+    def window(self) -> Window | None:
+        if self.selection is None:
+            return None
+        return Window(np.full(len(self), -np.inf), np.full(len(self), float(self.selection["least"])), 0.0)
+
+    def with_unseen(self, support: Support) -> Support:
+        return min(support[0], float(np.log(_UNSEEN_EVENTS / np.median(self.size)))), support[1]
+
     def precision(self) -> Floats:
         return np.log(self.size + 1e-300)
 
@@ -85,6 +119,17 @@ class Counts(Family):
         at_least = (events == 0) & (lower < _NEAR_LIMIT * np.maximum(upper, self.reference))
         at_most = (failures == 0) & (1 - upper < _NEAR_LIMIT * (1 - np.minimum(lower, self.reference)))
         return np.where(at_least, least, lower.clip(least, most)), np.where(at_most, most, upper.clip(least, most))
+
+    @abstractmethod
+    def _shapes(self, counts: Floats) -> Floats:
+        """The chances of a column of `counts`, with a column for each kind of unit that these might be."""
+
+    def _set_least(self, argument: str, least: int) -> None:
+        if check_count("least", least, 0) > MOST_LEAST:
+            raise ValueError(f"least may be at most {MOST_LEAST}, not {least}")
+        counts = self.observations()
+        refuse(argument, counts, (counts < least) & (self.size > 0), f"`least` says that none under {least} was kept")
+        self.selection = {"least": least} if least else None
 
     def _set_reference(self, given: float | None) -> None:
         """By default the pooled rate, kept half an event inside its range."""

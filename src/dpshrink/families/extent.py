@@ -39,7 +39,12 @@ def measure(nodes: Nodes) -> Extent:
     spread = weighted_quantile(np.abs(z - centre), weight, 0.95)
     typical_se = weighted_quantile(se, weight, 0.5)
     count = max(float(weight.sum()) * nodes.family.worth(weight), 1.0)
-    return Extent(nodes.family.cover((float(lower), float(upper))), centre, spread, typical_se, float(se.min()), count)
+    support = nodes.family.cover((float(lower), float(upper)))
+    if nodes.cut is not None:  # the bulk of the values may be among the unseen
+        support = nodes.family.with_unseen(support)
+        spread += abs(centre - nodes.family.null)
+        centre = float(np.clip(nodes.family.null, *support))
+    return Extent(support, centre, spread, typical_se, float(se.min()), count)
 
 
 def noise_limit(nodes: Nodes) -> float:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from dpshrink.families.selection import Selection, Window
 from dpshrink.numerics.checks import Support
 from dpshrink.numerics.jit import Floats, Ints
 from dpshrink.priors.mixture import Mixture
@@ -38,6 +39,9 @@ class Units(Protocol):
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         """The chances below and above x, and the density at x, of a posterior with these moments."""
+
+    def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
+        """The chance that the unit's observation is at most `low` or at least `high`, if it came from this atom."""
 
     def slope(self, unit: int, value: float) -> float:
         """The change in the unit's value for a unit change in θ."""
@@ -73,6 +77,7 @@ class Family(ABC):
     precision_name: ClassVar[str] = "se"
     noise_power: ClassVar[float] = 1.0  # the noise goes as this power of what `precision_name` names
     precision_is_given: ClassVar[bool] = False  # whether it is known apart from the observation, free of its noise
+    selection: dict[str, Any] | None = None  # that kept these rows, as `diagnostics` gives it
     index: Any = None  # that the columns came with, from pandas
 
     def __init_subclass__(cls) -> None:
@@ -138,6 +143,26 @@ class Family(ABC):
         """With whatever the likelihood itself must first learn from the `used` units."""
         return self
 
+    @abstractmethod
+    def observations(self, estimates: Floats | None = None) -> Floats:
+        """What a selection looks at: the estimates, or the counts. By default, behind the units' own `estimates`."""
+
+    @abstractmethod
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        """As rows that this `selection` kept. For None, it is looked for among the `used` rows, and may be absent."""
+
+    @abstractmethod
+    def window(self) -> Window | None:
+        """Of the selection, if there was one."""
+
+    @abstractmethod
+    def with_unseen(self, support: Support) -> Support:
+        """Widen a support to where the values of unseen units may lie."""
+
+    def edges(self) -> tuple[float, ...]:
+        """Where a selection lets most nulls through, in se from the null."""
+        return (0.0,)
+
     def worth(self, weight: Floats) -> float:
         """How many of their stand-ins these weighted units are worth each, for telling the spread of the values."""
         return 1.0
@@ -179,6 +204,11 @@ class Family(ABC):
 
     def joined(self, other: Self) -> Self:
         return self._with(**{name: np.append(getattr(self, name), getattr(other, name)) for name in self.columns})
+
+    def _same_rows_with(self, **attributes: Any) -> Self:
+        changed = self._with(**attributes)
+        changed.index = self.index
+        return changed
 
     def _with(self, **attributes: Any) -> Self:
         changed = copy.copy(self)

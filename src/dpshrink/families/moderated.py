@@ -10,6 +10,7 @@ import numpy as np
 from dpshrink.families.family import LearnPrior
 from dpshrink.families.noise import MOST_PARTS, NoisePrior
 from dpshrink.families.normal import Normal
+from dpshrink.families.selection import Selection
 from dpshrink.families.student import Student
 from dpshrink.numerics.jit import Floats
 
@@ -24,6 +25,9 @@ class Moderated(Student):
         parts = _FEW_PARTS if self.df[used].min() >= _LIGHT_TAILS else MOST_PARTS
         # With a range of one point, every unit's rule is in units of its own se.
         return self.with_noise(NoisePrior(_LOG_SIGMA, np.zeros(_LOG_SIGMA.size), np.zeros(2), parts, 0.0, 1.0))
+
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        return Normal.selected(self, selection, used)
 
     def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         missing, _, uninformative = super().special_units()

@@ -1,13 +1,18 @@
 """Estimates with known standard errors: z ~ N(μ, se²)."""
 
+import math
+from dataclasses import asdict
+from statistics import NormalDist
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.family import Family, Placed
+from dpshrink.families.selection import Selection, Window
+from dpshrink.families.significance import direction, find_selection, window_of
 from dpshrink.numerics.cells import unrepeated
-from dpshrink.numerics.checks import check_columns, check_vector, refuse
+from dpshrink.numerics.checks import Support, check_columns, check_vector, refuse
 from dpshrink.numerics.jit import Floats, compiled_methods, helper
 from dpshrink.numerics.vectormath import ROOT_2PI, normal_cdf, normal_density
 
@@ -74,6 +79,43 @@ class Normal(Family):
     def simulate(self, values: Floats, rng: np.random.Generator) -> Floats:
         return rng.normal(values, self.se)
 
+    def observations(self, estimates: Floats | None = None) -> Floats:
+        return self.z if estimates is None else estimates
+
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        rows = self if used.all() else self.take(used)
+        selection = selection or find_selection(rows.z, rows._positive_se(), rows._critical, rows._p_values)
+        if selection is None or selection.kept == 1:
+            return self
+        return self._same_rows_with(selection=asdict(selection) | {"side": direction(rows.z)})
+
+    def window(self) -> Window | None:
+        if self.selection is None:
+            return None
+        own = dict(self.selection)
+        return window_of(
+            side=own.pop("side"), selection=Selection(**own), se=self._positive_se(), critical=self._critical
+        )
+
+    def edges(self) -> tuple[float, ...]:
+        window = self.window()
+        ends = [0.0] if window is None else [float(np.median(end / self.se)) for end in (window.low, window.high)]
+        return tuple(filter(math.isfinite, ends))
+
+    def with_unseen(self, support: Support) -> Support:
+        """The unseen side may mirror the seen one."""
+        furthest = max(map(abs, support))
+        return -furthest, furthest
+
+    def _positive_se(self) -> Floats:
+        return self.se
+
+    def _critical(self, p: float) -> Floats | float:
+        return -NormalDist().inv_cdf(p)
+
+    def _p_values(self, at: np.ndarray) -> Floats:
+        return np.array([math.erfc(abs(ratio) / math.sqrt(2)) for ratio in self.z[at] / self.se[at]])
+
     def units(self) -> "NormalUnits":
         return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)
 
@@ -122,6 +164,9 @@ class NormalUnits(NamedTuple):
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return normal_distribution(mean, variance, x)
 
+    def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
+        return normal_outside(self.se[unit], atom, scale, low, high)
+
     def slope(self, unit: int, value: float) -> float:
         return 1.0
 
@@ -144,6 +189,12 @@ def normal_posterior(z: float, se: float, atom: float, scale: float) -> tuple[fl
     """μ is pulled from θ towards z by the share τ² / (se² + τ²)."""
     pull = scale * scale * (1.0 / (se * se + scale * scale))
     return atom + pull * (z - atom), pull * se * se
+
+
+@helper
+def normal_outside(se: float, atom: float, scale: float, low: float, high: float) -> float:
+    inverse_sd = 1.0 / np.sqrt(se * se + scale * scale)
+    return normal_cdf((low - atom) * inverse_sd) + normal_cdf((atom - high) * inverse_sd)
 
 
 @helper

@@ -6,19 +6,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from dpshrink.families.counts import LIMIT_EVENTS, NEARLY_ZERO, Counts, check_counts, concentration, log_shortfall
+from dpshrink.families.counts import (
+    LEAST_SEEN,
+    LIMIT_EVENTS,
+    NEARLY_ZERO,
+    Counts,
+    check_counts,
+    concentration,
+    log_shortfall,
+)
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import Support, check_columns, refuse
 from dpshrink.numerics.jit import Floats, Ints, compiled_methods, helper
 from dpshrink.numerics.special import digamma_error, gamma_distribution, log_ratio, stirling_error
-from dpshrink.numerics.vectormath import exp
+from dpshrink.numerics.vectormath import exp, log
 from dpshrink.priors.shapes import GAMMA
 
 
 class Poisson(Counts):
     """`counts` of events in an `exposure`, such as person-years or an expected count. The results are rates.
 
-    Signs compare each rate with `reference`, which is by default the pooled rate.
+    Signs compare each rate with `reference`, which is by default the pooled rate. Rows with a count under `least`
+    were left out of the table.
     """
 
     name = "poisson"
@@ -29,7 +38,9 @@ class Poisson(Counts):
     cost = 6.0
     precision_name = "exposure"
 
-    def __init__(self, counts: ArrayLike, exposure: ArrayLike = 1.0, *, reference: float | None = None) -> None:
+    def __init__(
+        self, counts: ArrayLike, exposure: ArrayLike = 1.0, *, reference: float | None = None, least: int = 0
+    ) -> None:
         (self.counts, self.exposure, self.stretch), self.index = check_columns(
             counts=counts, exposure=exposure, stretch=1
         )
@@ -39,6 +50,7 @@ class Poisson(Counts):
         refuse("exposure", exposure, (exposure > 1e30) | ((exposure > 0) & (exposure < 1e-30)), "rescale the exposures")
         refuse("counts", self.counts, (self.counts > 0) & (exposure == 0), "events need an exposure above 0")
         self._set_reference(reference)
+        self._set_least("counts", least)
 
     @classmethod
     def of_variances(cls, variances: Floats, df: Floats) -> "Poisson":
@@ -53,6 +65,10 @@ class Poisson(Counts):
 
     def _margins(self) -> tuple[Floats, Floats]:
         return self.counts, np.broadcast_to(np.inf, len(self))
+
+    def _shapes(self, counts: Floats) -> Floats:
+        means = np.arange(0.05, np.sqrt(counts.max()) + 2, 0.15) ** 2
+        return np.exp(counts * np.log(means) - means - gammaln(counts + 1))
 
     def estimates(self) -> tuple[Floats, Floats]:
         exposure = np.where(self.exposure > 0, self.exposure, np.nan)
@@ -144,6 +160,15 @@ class PoissonUnits(NamedTuple):
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return gamma_distribution(mean, variance, x)
+
+    def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
+        """One less the chances of the counts under `high`, each from the last."""
+        _, a, mean = _terms(self, unit, atom, scale)
+        log_chance, below = -a * log_ratio(a + mean, a, mean), 0.0
+        for y in range(int(high)):
+            below += exp(log_chance)
+            log_chance += log((a + y) / (a + mean) * mean / (y + 1))
+        return max(1.0 - below, 0.0) + LEAST_SEEN
 
     def slope(self, unit: int, value: float) -> float:
         return self.stretch[unit] * value

@@ -19,9 +19,11 @@ from dpshrink.families.normal import (
     new_estimates,
     normal_distribution,
     normal_likelihood,
+    normal_outside,
     normal_posterior,
     normal_scores,
 )
+from dpshrink.families.selection import Selection
 from dpshrink.numerics.checks import check_columns, refuse
 from dpshrink.numerics.jit import Floats, Ints, compiled_methods
 
@@ -65,9 +67,28 @@ class Student(Normal):
         return self.with_noise(learn_noise(self.se[measured], self.df[measured], learn, rng))
 
     def with_noise(self, noise: NoisePrior) -> Self:
-        changed = self._with(noise=noise)
-        changed.index = self.index
-        return changed
+        return self._same_rows_with(noise=noise)
+
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        """Selection favours the se that came out small, so the prior of the noise would be learned wrongly."""
+        rows = super().selected(selection, used)
+        if rows.selection is not None:
+            raise ValueError(
+                f"these rows seem to be selected at p < {rows.selection['p']:.2g}, which cannot be corrected for when "
+                "the se are estimated. Fit the whole table, give moderated se, or leave out df if it is large"
+            )
+        return rows
+
+    def _critical(self, p: float) -> Floats | float:
+        from scipy.special import stdtrit
+
+        distinct, inverse = np.unique(self.df.round(2), return_inverse=True)
+        return -stdtrit(distinct, p)[inverse]
+
+    def _p_values(self, at: np.ndarray) -> Floats:
+        from scipy.special import stdtr
+
+        return 2 * stdtr(self.df[at].round(2), -np.abs(self.z[at]) / self._positive_se()[at])  # type: ignore[no-any-return]
 
     def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An estimated se of 0 comes from tied replicates, and does not make a unit exact."""
@@ -143,6 +164,14 @@ class StudentUnits(NamedTuple):
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return normal_distribution(mean, variance, x)
+
+    def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
+        total = chances = 0.0
+        for part in range(len(self.sigma)):
+            chance = self.height[part, unit] * self.sigma[part, unit]
+            total += chance * normal_outside(self.sigma[part, unit], atom, scale, low, high)
+            chances += chance
+        return total / chances
 
     def slope(self, unit: int, value: float) -> float:
         return 1.0

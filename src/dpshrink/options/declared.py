@@ -166,7 +166,7 @@ class Added(Options):
 class Estimator(Options):
     """The fit.
 
-    All but `method` are passed to the estimator by name.
+    All but `method` and `least_count` are passed to the estimator by name.
     """
 
     method: str = option("the estimator", default="smooth-dp", choices=tuple(METHODS))
@@ -175,6 +175,13 @@ class Estimator(Options):
         default="auto",
         choices=("auto", "on", "off"),
     )
+    selection: str | dict[str, float] = option(
+        "correct for rows that were left out; P says that they were kept by a two-sided p-value under P",
+        "auto|off|P",
+        "auto",
+        type=kinds.selection,
+    )
+    least_count: int | None = option("rows with a lower count were left out of the table", "N", type=kinds.count)
     seed: int = option("of the random numbers", "N", 0, type=kinds.count)
     tolerance: float | None = option("the Monte Carlo error, or npmle's KKT gap, to reach", "X", type=kinds.positive)
     max_work: float | None = option("the cap on sampling, in about CPU seconds (default: 60)", "X", type=kinds.positive)
@@ -201,7 +208,12 @@ def is_switch(name: str) -> bool:
 
 def check_together(parsed: dict[str, Any]) -> None:
     """Refuse options that would do nothing without another, or that contradict one."""
-    for name, needed in (("ci_level", ["ci"]), ("label", ["plot"]), ("effects", ["covariate", "category"])):
+    for name, needed in (
+        ("ci_level", ["ci"]),
+        ("label", ["plot"]),
+        ("least_count", ["count"]),
+        ("effects", ["covariate", "category"]),
+    ):
         if parsed.get(name) is not None and not any(map(parsed.get, needed)):
             raise ValueError(f"{flag(name)} goes with {' or '.join(map(flag, needed))}")
     if parsed.get("method") == "npmle" and parsed.get("max_work") is not None:

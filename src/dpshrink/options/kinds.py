@@ -30,3 +30,9 @@ positive = _number(float, lambda value: 0 < value < math.inf, "a positive number
 probability = _number(float, lambda value: 0 < value < 1, "between 0 and 1")
 non_negative = _number(float, lambda value: 0 <= value < math.inf, "a number ≥ 0")
 finite = _number(float, math.isfinite, "a number")
+
+
+def selection(text: str) -> str | dict[str, float]:
+    if text in ("auto", "off"):
+        return text
+    return {"p": _number(float, lambda value: 0 < value < 1, "auto, off or a p-value")(text)}

@@ -2,6 +2,6 @@
 
 from dpshrink.plots.overview import overview
 from dpshrink.plots.population import marginal, prior, trend
-from dpshrink.plots.units import extremes, intervals, shrinkage
+from dpshrink.plots.units import extremes, funnel, intervals, shrinkage
 
-__all__ = ["extremes", "intervals", "marginal", "overview", "prior", "shrinkage", "trend"]
+__all__ = ["extremes", "funnel", "intervals", "marginal", "overview", "prior", "shrinkage", "trend"]

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from dpshrink.plots.population import marginal, prior, trend
 from dpshrink.plots.style import PAGE, plain, styled
-from dpshrink.plots.units import extremes, shrinkage
+from dpshrink.plots.units import extremes, funnel, shrinkage
 from dpshrink.posterior.fit import Fit
 
 _MOST_TRENDS = 4
@@ -20,6 +20,7 @@ def overview(fits: Fit | Mapping[str, Fit], names: Names | Mapping[str, Names] =
         if isinstance(fits, Fit):
             followed = [] if fits.learned is None or fits.learned.trend is None else fits.learned.trend.names
             panels = _main_panels(names) + [partial(trend, name=name) for name in followed[:_MOST_TRENDS]]
+            panels += [funnel] * ("selection" in fits.diagnostics)
             rows = (len(panels) + 1) // 2
             figure = Figure(figsize=(PAGE, 2.6 * rows))
             for draw, part in zip(panels, figure.subfigures(rows, 2, squeeze=False).flat, strict=False):

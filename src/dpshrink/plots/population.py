@@ -46,7 +46,11 @@ def marginal(fit: Fit, ax: Axes) -> None:
     _histogram(fit, ax, edges)
     some = np.flatnonzero(fit.data.used)[evenly(len(family), 5000)]
     simulated = fit.simulate(some, _SIMULATED // some.size, rng)
-    heights = np.histogram(simulated, edges)[0] / (simulated.size * np.diff(edges))
+    weights, units = np.ones(simulated.shape), fit.data.rows.take(some)
+    if (window := units.window()) is not None:  # each unit's estimates, given that it was seen
+        weights[window.holds(units.observations(simulated))] = fit.diagnostics.get("selection", {}).get("kept", 0.0)
+        weights /= weights.mean(axis=0) + 1e-300
+    heights = np.histogram(simulated, edges, weights=weights)[0] / (weights.sum() * np.diff(edges))
     ax.plot(
         (edges[1:] + edges[:-1]) / 2, heights, ".-" if edges.size < 25 else "-", color=BLUE, label="as the fit implies"
     )

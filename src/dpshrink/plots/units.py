@@ -11,6 +11,7 @@ from dpshrink.plots.style import BLUE, GREY, plain
 from dpshrink.posterior.fit import Fit
 
 _MOST_POINTS = 20_000
+_FUNNEL_POINTS = 1500
 _MOST_INTERVALS = 100
 _LONGEST_NAME = 24
 
@@ -42,6 +43,30 @@ def shrinkage(fit: Fit, ax: Axes) -> None:
     beyond = int(np.sum((z < low) | (z > high)))
     label = f"raw {value_name(fit)}" + (f" ({beyond:,} not shown)" if beyond else "")
     ax.set(xlabel=label, ylabel=f"shrunken {value_name(fit)}", title="Shrinkage")
+
+
+@panel
+def funnel(fit: Fit, ax: Axes) -> None:
+    """Raw and shrunken estimates against precision. The shaded part is what a selection left out, or else p > 0.05."""
+    family = fit.data.family
+    shown = np.argsort(family.precision())[evenly(len(family), _FUNNEL_POINTS)]
+    units, mean = family.take(shown), fit.mean[fit.data.used][shown]
+    (z, se), precision, window = units.estimates(), np.exp(units.precision()), units.window()
+    if window is None:
+        edges, label = family.reference + 1.96 * np.outer([-1, 1], se), "p > 0.05"
+    else:
+        edges, label = np.array(window[:2]) / np.maximum(units.observations(np.ones(z.size)), 1e-300), "left out"
+    limits = padded(min(informative_range(fit)[0], mean.min()), max(informative_range(fit)[1], mean.max()))
+    if window is not None or not family.precision_is_given:
+        ax.fill_betweenx(precision, *edges.clip(*limits), color="#E5E5E5", linewidth=0, label=label)
+    ax.scatter(z, precision, 6, GREY, linewidths=0, label="raw")
+    ax.scatter(mean, precision, 6, BLUE, linewidths=0, label="shrunken")
+    ax.set(xlim=limits, yscale="log", xlabel=value_name(fit), ylabel=family.precision_name, title="Funnel")
+    ticks = np.unique(np.geomspace(precision[0], precision[-1], 4))
+    ax.set_yticks(ticks, [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
+    ax.minorticks_off()
+    ax.yaxis.set_inverted(family.noise_power > 0)  # the most precise on top
+    ax.legend(fontsize=6.5)
 
 
 @panel

@@ -1,6 +1,7 @@
 """The result of every estimator."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_SAMPLED_VALUES = 1_000_000_000
 SAVED_ATOMS = 4000  # in the draws of G that a saved fit keeps
+LEAST_SAVED_ROWS = 5  # the prior of fewer rows is little but those rows, so it would give them away
 COLUMNS = ("post_mean", "post_sd", "post_lower", "post_upper", "lfsr", "lfdr", "svalue")
 
 
@@ -163,7 +165,19 @@ class Fit:
         write_fits(path, [self.to_saved()], {})
 
     def to_saved(self, group: tuple[str, ...] = (), band_atoms: int = SAVED_ATOMS) -> Saved:
-        return Saved(group, self.method, self._for_new_units(band_atoms), self.diagnostics)
+        """Without what would give a row away: the ends of the support, and the effect of a level with one row."""
+        learned = self._for_new_units(band_atoms)
+        if self._summaries.learned.form is None:  # it was fitted to these rows
+            if self.data.used.sum() < LEAST_SAVED_ROWS:
+                raise ValueError(
+                    f"a fit to fewer than {LEAST_SAVED_ROWS} rows would give them away, so it is not saved"
+                )
+            if learned.trend is not None:
+                learned = replace(
+                    learned, trend=learned.trend.without_lone_levels(self.data.covariates_of(self.data.used))
+                )
+        diagnostics = {name: value for name, value in self.diagnostics.items() if name != "support"}
+        return Saved(group, self.method, learned, diagnostics)
 
     @classmethod
     def from_saved(cls, saved: Saved) -> "Fit":

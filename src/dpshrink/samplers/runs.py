@@ -33,6 +33,8 @@ def run_atoms(nodes: Nodes, base: BaseMeasure, alpha: Alpha, effort: Effort, mos
     if any(chain.is_full for chain in chains):
         report["converged"] = False
         report["warnings"].append("the data need more atoms than the sampler can hold; use fit_smooth_dp or fit_npmle")
+    if nodes.cut is not None:
+        report["kept"] = float(np.mean([chain.kept_draws[-len(batches) // CHAINS :] for chain in chains]))
     draws = Draws.join([batch.draws for batch in batches])
     return Run(draws, report, target.concentration.sample(draws.sizes, effort.rng), target.concentration, draws.sizes)
 

@@ -63,38 +63,6 @@ def cohens_d_around_0(rng: Rng, n: int) -> Table:
     return _cohens_d(rng, _sparse(rng, n, 0.3, 0.6), np.full(n, 20))
 
 
-def _proportions(rng: Rng, size: np.ndarray) -> Table:
-    means = rng.beta(2, 18, size.size)
-    z = rng.binomial(size, means) / size
-    return means, z, np.sqrt(z * (1 - z) / size)
-
-
-def proportions(rng: Rng, n: int) -> Table:
-    return _proportions(rng, _sizes(rng, n, 45, 1400))
-
-
-def proportions_of_one_size(rng: Rng, n: int) -> Table:
-    return _proportions(rng, np.full(n, 250))
-
-
-def rates(rng: Rng, n: int) -> Table:
-    means, size = rng.gamma(8, 0.1 / 8, n), _sizes(rng, n, 180, 360)
-    z = rng.poisson(means * size) / size
-    return means, z, np.sqrt(z / size)
-
-
-def log_rates(rng: Rng, n: int) -> Table:
-    means, size = rng.normal(-2.3, 0.35, n), _sizes(rng, n, 45, 1400)
-    events = rng.poisson(np.exp(means) * size) + 0.5
-    return means, np.log(events / size), events**-0.5
-
-
-def correlations(rng: Rng, n: int) -> Table:
-    means, size = np.tanh(rng.normal(0.5, 0.15, n)), _sizes(rng, n, 20, 300)
-    z = np.tanh(rng.normal(np.arctanh(means), (size - 3) ** -0.5))
-    return means, z, (1 - z**2) / np.sqrt(size - 1)
-
-
 def survey_totals(rng: Rng, n: int) -> Table:
     """Each household that is sampled stands for 12."""
     means = rng.lognormal(5, 1, n)
@@ -195,9 +163,8 @@ def rows_listed_thrice(rng: Rng, n: int) -> Table:
 DESIGNS: dict[str, Callable[[Rng, int], Table]] = {
     design.__name__.replace("_", "-"): design
     for design in (
-        *(relative_lift, exponential_means, log_odds_ratios, cohens_d, cohens_d_around_0, proportions),
-        *(proportions_of_one_size, rates, log_rates, correlations, survey_totals, se_from_rounded_z, two_decimals),
-        *(linked_variants, one_row_repeated, skewed_means),
+        *(relative_lift, exponential_means, log_odds_ratios, cohens_d, cohens_d_around_0, survey_totals),
+        *(se_from_rounded_z, two_decimals, linked_variants, one_row_repeated, skewed_means),
         *(risk_differences, log_risk_ratios, mortality_ratios, variances, correlations_around_0, areas_under_curves),
         *(se_from_rounded_p, rows_listed_thrice),
     )
@@ -206,7 +173,5 @@ DESIGNS: dict[str, Callable[[Rng, int], Table]] = {
 
 def computed_se(rng: Rng, n: int, design: str) -> Truth:
     """Rows without a positive se are left out, as their owners would."""
-    if design not in DESIGNS:
-        raise ValueError(f"design must be one of {', '.join(DESIGNS)}, not {design!r}")
     means, z, se = DESIGNS[design](rng, n)
     return Truth(means[se > 0], se[se > 0], z=z[se > 0])

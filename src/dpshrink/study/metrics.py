@@ -47,6 +47,12 @@ def dependence(fit: Fit, sample: Sample) -> dict[str, float]:
     return {"trend": fit.learned is not None and fit.learned.trend is not None, "trap": "own_se" in fit.diagnostics}
 
 
+def selection(fit: Fit, sample: Sample) -> dict[str, float]:
+    """The squared error over that of the raw estimates, and whether the fit corrected for a selection."""
+    ratio = np.sum((fit.mean - sample.means) ** 2) / np.sum((sample.z - sample.means) ** 2)
+    return {"over_raw": ratio, "corrected": "selection" in fit.diagnostics}
+
+
 def _interval(fit: Fit, level: float) -> tuple[Floats, Floats] | None:
     """A method that returns its own `lower` and `upper` is taken to have the level that the metric has."""
     if fit.has_prior:

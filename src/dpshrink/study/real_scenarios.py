@@ -112,6 +112,7 @@ def following_se(
         "scale",
         "both",
         "curved",
+        "curved-growing",
         "covariates",
         "proportions",
         "rates",
@@ -133,6 +134,7 @@ def following_se(
         "scale": (0.0, se, sparse),
         "both": (np.tanh(2 * np.log(se)), 0.7 * np.sqrt(se), _EFFECTS["exponential"]),
         "curved": (2 * np.log(se) ** 2, np.exp(-(np.log(se) ** 2)), normal),
+        "curved-growing": (2 * np.log(se) ** 2, 0.7 * np.sqrt(se), normal),
         "covariates": (x[:, 0] + np.cos(2 * x[:, 1]), 0.7 * np.exp(0.4 * x[:, 2]), normal),
     }[design]
     means = location + scale * draw(prior, rng, n)

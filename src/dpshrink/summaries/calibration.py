@@ -41,6 +41,7 @@ class Resolution(NamedTuple):
     typical_se: float
     units: float  # the number of informative ones
     calibration: Calibration | None  # None leaves the model's posterior as it is
+    edges: tuple[float, ...] = (0.0,)  # where nulls are seen most, in se from the null; a selection hides the middle
 
     @classmethod
     def of(cls, extent: Extent, calibration: Calibration | None = None) -> Self:
@@ -68,16 +69,17 @@ class Resolution(NamedTuple):
         own = np.hypot(_NULL_RESOLUTIONS * self.share, _NULL_BIAS) * bounded_se
         return np.hypot(own, _REFERENCE_ERRORS * reference_error)
 
-    def hidden_shares(self, offsets: Floats, scales: Floats) -> Floats:
+    def hidden_shares(self, offsets: Floats, scales: Floats, edge: float = 0.0) -> Floats:
         """The share of each atom that could be nulls, unknown to the data. `offsets` are from the null.
 
-        An atom hides at most the share of nulls that would give its density of estimates at the null. The data rule
-        out all but about n^(-1/4) of that, and less of it the nearer the atom is to being null itself.
+        An atom hides at most the share of nulls that would give its density of estimates at the `edge`. The data
+        rule out all but about n^(-1/4) of that, and less of it the nearer the atom is to being null itself.
         """
         if self.calibration is None:
             return np.zeros(offsets.shape)
         distance, noise = offsets**2, self.typical_se**2
-        most = np.sqrt(noise / (noise + scales**2)) * np.exp(-0.5 * distance / (noise + scales**2))
+        exponent = edge**2 - (offsets - edge * self.typical_se) ** 2 / (noise + scales**2)
+        most = np.sqrt(noise / (noise + scales**2)) * np.exp(0.5 * exponent)
         signal_share = 1 - noise / (noise + distance + scales**2)
         doubt = _HIDDEN * self.units**-0.25
         return most * doubt / np.hypot(doubt, signal_share)
@@ -92,8 +94,10 @@ class Resolution(NamedTuple):
             return draws
         offsets, firsts = draws.atoms - null, draws.starts[:-1]
         signal = np.add.reduceat(draws.weights * ~self.is_null(offsets, draws.scales), firsts).clip(0, MOST_SIGNAL)
-        moved = draws.weights * self.hidden_shares(offsets, draws.scales) * np.repeat(signal, draws.sizes)
-        rest = replace(draws, weights=draws.weights - moved)
+        exposed = draws.weights * np.repeat(signal, draws.sizes)
+        rest = replace(draws, weights=draws.weights - exposed * self.hidden_shares(offsets, draws.scales))
+        # At the edge of a selection, the hidden nulls may outnumber the atom's own units.
+        moved = exposed * np.mean([self.hidden_shares(offsets, draws.scales, edge) for edge in self.edges], axis=0)
         return rest.plus(np.array([null]), np.add.reduceat(moved, firsts)[:, None], np.zeros(1))
 
     def blur_by_atom(self, draws: Draws) -> Floats:

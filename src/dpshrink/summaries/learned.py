@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dpshrink.trend.model import Trend
 
 _OUT_OF_REACH = 2.0  # a drop in log-likelihood: two se
-_RUNG_RATIO, _RUNG_WIDTH = 3.0, 0.5  # derived: each rung's sd, as a share of its distance, lets it meet the next
+_RUNG_RATIO, _RUNG_WIDTH = 2.0, 0.5  # derived: each rung's sd, as a share of its distance, lets it meet the next
 _FIRST_RUNG = 0.1  # units' worth of weight; about what the Dirichlet process leaves for new atoms on each side
 
 

@@ -6,6 +6,7 @@ Otherwise small levels would fit their own noise, and G would come out too narro
 """
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,6 +27,9 @@ class Levels:
 
     def positions(self, values: Variable) -> np.ndarray:
         return positions_in(self.levels, values)
+
+    def only(self, keep: np.ndarray) -> "Levels":
+        return Levels(self.name, tuple(compress(self.levels, keep)), self.effects[keep], self.variances[keep])
 
 
 class LevelFit(NamedTuple):

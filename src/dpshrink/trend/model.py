@@ -4,15 +4,15 @@ That is on the link scale. The shift m, log s and logit π are regressions on th
 two average 0, so G is the prior of a typical unit that is not null.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import Variable, take
+from dpshrink.priors.features import Variable, positions_in, take
 from dpshrink.trend.features import Feature
 from dpshrink.trend.levels import Levels
 
@@ -64,9 +64,30 @@ class Regression:
         """As it is when all other variables are typical."""
         keep = np.array([feature.name == name for feature in self.features for _ in feature.blocks], bool)
         features = tuple(feature for feature in self.features if feature.name == name)
-        levels = tuple(term for term in self.levels if term.name == name)
-        covariance = self.covariance[np.ix_(keep, keep)]
-        return Regression(features, self.coefficients[keep], covariance, self.centre[keep], levels, self.intercept)
+        return self._with(features, keep, tuple(term for term in self.levels if term.name == name))
+
+    def without_lone_levels(self, variables: Variables) -> "Regression":
+        """Levels that only one of these units has are forgotten, and count as new ones."""
+
+        def is_shared(term: Feature | Levels) -> np.ndarray:
+            rows = np.bincount(positions_in(term.levels, variables[term.name]) + 1, minlength=len(term.levels) + 1)
+            return np.append(rows[1:] > 1, True)  # the last is a new level
+
+        features, columns = [], [np.empty(0, bool)]
+        for feature in self.features:
+            keep = is_shared(feature) if feature.levels else np.ones(len(feature.blocks), bool)
+            if feature.levels:
+                feature = replace(feature, levels=tuple(compress(feature.levels, keep)), table=feature.table[keep])
+            features.append(feature.only(keep))
+            columns.append(keep)
+        levels = tuple(term.only(is_shared(term)) for term in self.levels)
+        return self._with(tuple(features), np.concatenate(columns), levels)
+
+    def _with(self, features: tuple[Feature, ...], columns: np.ndarray, levels: tuple[Levels, ...]) -> "Regression":
+        covariance = self.covariance[np.ix_(columns, columns)]
+        return Regression(
+            features, self.coefficients[columns], covariance, self.centre[columns], levels, self.intercept
+        )
 
     def _design(self, variables: Variables, part: slice) -> Floats:
         return np.hstack([feature.columns(take(variables[feature.name], part)) for feature in self.features])
@@ -118,8 +139,13 @@ class Trend:
 
     def only(self, name: str) -> "Trend":
         """As it is when all other variables are typical."""
-        log_odds = self.log_odds and self.log_odds.only(name)
-        return replace(self, location=self.location.only(name), log_scale=self.log_scale.only(name), log_odds=log_odds)
+        return self._changed(lambda side: side.only(name))
+
+    def without_lone_levels(self, variables: Variables) -> "Trend":
+        return self._changed(lambda side: side.without_lone_levels(variables))
+
+    def _changed(self, change: Callable[[Regression], Regression]) -> "Trend":
+        return Trend(self.pivot, change(self.location), change(self.log_scale), self.log_odds and change(self.log_odds))
 
     def place(self, variables: Variables, size: int) -> tuple[Placement, Variances]:
         if absent := [name for name in self.names if name not in variables]:

@@ -12,12 +12,14 @@ from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import Alpha, atom_concentration, least_weight
 from dpshrink.priors.mixture import Draws
 from dpshrink.samplers.atoms.newton import MOST_COORDINATES, SCORE_ROWS
+from dpshrink.samplers.atoms.selection import Seen
 from dpshrink.samplers.atoms.state import SPARE, TALLY, Model, State
 from dpshrink.samplers.atoms.sweep import Record, run_sweeps, schedule
 from dpshrink.samplers.convergence import Batch
 
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
+_FIRST_KEPT = 0.3  # where a share that is learned starts
 _FEW_NODES = 48
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
 _CLEAR_CLUMP = 10.0  # a log likelihood ratio
@@ -33,21 +35,28 @@ class AtomTarget:
         self.concentration = atom_concentration(alpha, self.n)
         count = nodes.weight.size
         padded = nodes.family.take(np.arange(count + -count % _LANES) % count)
-        self.units = padded.units()
+        self.units, self.kept, seen = padded.units(), 1.0, Seen()
         z, se, multiplicity, lift = _aligned_zeros(4, len(padded))
         z[:], se[:] = padded.stand_in()
         multiplicity[:count] = nodes.weight
         nearest = z.clip(base.lower, base.upper)
         if (nearest != z).any():
             lift[:] = np.where(nearest == z, 0.0, -evaluate(self.units, nearest)[0])
+        if (cut := nodes.cut) is not None:
+            self.units, self.kept = (
+                padded.joined(cut.family).units(),
+                _FIRST_KEPT if cut.window.kept is None else cut.window.kept,
+            )
+            seen = Seen(cut.weight, cut.window.low, cut.window.high, float(cut.inside), cut.window.kept is None)
         edges, edge_cdf = _birth_histogram(nearest, se, multiplicity, base)
         prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
-        self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost)
+        self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost, seen)
 
     def model(self, capacity: int = 0, power: float = 1.0) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to a `power`."""
         model, log_v = self._model, self.concentration.log_v_below(capacity)
-        return model._replace(log_v=log_v, multiplicity=power * model.multiplicity, n=power * model.n)
+        seen = model.seen._replace(weight=power * model.seen.weight, inside=power * model.seen.inside)
+        return model._replace(log_v=log_v, multiplicity=power * model.multiplicity, n=power * model.n, seen=seen)
 
 
 class AtomChain:
@@ -58,8 +67,9 @@ class AtomChain:
     def __init__(self, target: AtomTarget, size: int, rng: np.random.Generator) -> None:
         model, base = target.model(), target.base
         self._target, self._rng = target, rng
-        self._state = state = empty_state(_FIRST_CAPACITY, model.z.size)
-        state.tally["atoms"] = size
+        self._state = state = empty_state(_FIRST_CAPACITY, model.z.size, model.seen.weight.size)
+        state.tally["atoms"], state.tally["kept"] = size, target.kept
+        self.kept_draws: list[float] = []  # one for each batch
         state.weight[:size] = 1.0
         starts = model.z[rng.integers(model.z.size, size=size)].clip(base.lower, base.upper)
         state.atom[:size] = starts
@@ -98,6 +108,7 @@ class AtomChain:
             atoms, weights, scales = record.atoms[:, : record.starts[count]].copy()
             kept.append(Draws(atoms, weights, scales, record.starts[: count + 1], target.shape))
             work += cost
+        self.kept_draws.append(float(self._state.tally["kept"][0]))
         sums /= sum(map(len, kept))
         sums[1] -= sums[0] ** 2
         return Batch(kept[0] if len(kept) == 1 else Draws.join(kept), sums, work)
@@ -106,7 +117,9 @@ class AtomChain:
         old, size = self._state, self._state.tally["atoms"][0]
         if size + 2 * SPARE > old.weight.size and not self.is_full:
             nodes = old.density.size
-            self._state = new = empty_state(min(2 * old.weight.size, _MOST_LIKELIHOODS // nodes), nodes)
+            self._state = new = empty_state(
+                min(2 * old.weight.size, _MOST_LIKELIHOODS // nodes), nodes, old.passing.shape[1]
+            )
             new.tally[:] = old.tally
             for name in ("weight", "atom", "scale"):
                 getattr(new, name)[:size] = getattr(old, name)[:size]
@@ -134,13 +147,14 @@ def _birth_histogram(z: Floats, se: Floats, multiplicity: Floats, base: BaseMeas
     return edges, np.append(0, chances.cumsum())
 
 
-def empty_state(capacity: int, nodes: int) -> State:
+def empty_state(capacity: int, nodes: int, cut_units: int = 0) -> State:
     weight, trial, atom, scale, affinity = np.zeros((5, capacity))
     by_node = _aligned_zeros(2 + SCORE_ROWS + capacity, nodes)
     density, trial_density = by_node[:2]
     scores, column = by_node[2 : 2 + SCORE_ROWS], by_node[2 + SCORE_ROWS :]
     newton = np.zeros(SPARE + 1, int), scores, np.zeros((MOST_COORDINATES,) * 2), np.zeros((3, MOST_COORDINATES))
-    return State(np.zeros(1, TALLY), weight, trial, atom, scale, affinity, column, density, trial_density, *newton)
+    by_atom = weight, trial, atom, scale, affinity, column, np.zeros((capacity, cut_units))
+    return State(np.zeros(1, TALLY), *by_atom, density, trial_density, *newton)
 
 
 def _aligned_zeros(rows: int, columns: int) -> Floats:

@@ -10,7 +10,8 @@ from dpshrink.numerics.jit import Floats, helper
 from dpshrink.numerics.points import count_below
 from dpshrink.numerics.vectormath import exp, log, normal_density
 from dpshrink.priors.base_measure import draw_scale, pin_chance, scale_density
-from dpshrink.samplers.atoms.state import Model, State, add_atom, log_uniform, pick
+from dpshrink.samplers.atoms.selection import log_correction
+from dpshrink.samplers.atoms.state import Model, State, add_atom, begin, log_uniform, pick
 
 NO_MOVE = -np.inf
 STRIDE = 2.5  # a walk's step, in posterior standard deviations
@@ -79,6 +80,20 @@ def pin_or_free(model: Model, state: State, rng: np.random.Generator) -> float:
     step = sd * rng.standard_normal()
     _replace(state, k, null + step, state.scale[k])
     return -log(normal_density(step, sd))
+
+
+@helper
+def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
+    """log kept takes a symmetric step, and is tested at once. No node's density changes."""
+    begin(state)
+    tally, seen = state.tally[0], model.seen
+    kept = tally.kept * exp(STRIDE * log_uniform(rng, 1.0, 4.0) / np.sqrt(seen.inside) * rng.standard_normal())
+    if kept <= 1.0:
+        change = log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, kept)
+        change -= log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, tally.kept)
+        if log(1.0 - rng.random()) < change:
+            tally.kept = kept
+            tally.log_likelihood += change
 
 
 @helper

@@ -142,11 +142,12 @@ def _approximate(
         _set_scores(units, model, state, k, total, scores[weight_row], scores[atom_row], scores[scale_row])
 
     factor, gradient = state.curvature, state.vectors[_GRADIENT]
+    drift = 0.0 if model.seen.weight.size else 1.0  # under a selection, the nodes' gradient is not the target's
     for i in range(at):
         for j in range(i + 1):
             rest = _dot(scores[i], scores[j], root.size) - _dot(factor[i], factor[j], j)
             factor[i, j] = rest / factor[j, j] if j < i else np.sqrt(rest + ridge[i])
-        gradient[i] = (_dot(scores[i], root, root.size) - _dot(factor[i], gradient, i)) / factor[i, i]
+        gradient[i] = (drift * _dot(scores[i], root, root.size) - _dot(factor[i], gradient, i)) / factor[i, i]
     return at
 
 

@@ -14,9 +14,12 @@ from dpshrink.families.family import Units
 from dpshrink.numerics.jit import Floats, Ints, helper
 from dpshrink.numerics.vectormath import exp, log
 from dpshrink.priors.base_measure import BaseMeasure, atom_density
+from dpshrink.samplers.atoms.selection import Seen, log_correction
 
 SPARE = 7  # slots, and so the most atoms that one move replaces
-TALLY = np.dtype([("atoms", np.int64), ("slots", np.int64), ("total", float), ("log_likelihood", float)], align=True)
+TALLY = np.dtype(
+    [("atoms", np.int64), ("slots", np.int64), ("total", float), ("log_likelihood", float), ("kept", float)], align=True
+)
 
 
 class Model(NamedTuple):
@@ -32,6 +35,7 @@ class Model(NamedTuple):
     edges: Floats  # births draw θ from a histogram that follows both H and the data
     edge_cdf: Floats
     cost: float  # the family's
+    seen: Seen
 
 
 class State(NamedTuple):
@@ -42,6 +46,7 @@ class State(NamedTuple):
     scale: Floats
     affinity: Floats  # scratch space, for the choice of atoms
     column: Floats  # each atom's likelihood at each node
+    passing: Floats  # each atom's chance of passing a selection, at each of its units
     density: Floats  # Σ weight × column
     trial_density: Floats
     block: Ints  # scratch space of the Newton move, as are the rest
@@ -117,7 +122,8 @@ def trial_log_likelihood(units: Units, model: Model, state: State, total: float)
         cancelled += out[m] < 1e-6 * state.density[m]
     if cancelled:  # the subtraction lost too many digits
         _mix(state, state.trial, tally.slots, out)
-    return _log_likelihood(model, out) - model.n * log(total)
+    correction = log_correction(model.seen, state.passing, state.trial, tally.slots, total, tally.kept)
+    return _log_likelihood(model, out) - model.n * log(total) + correction
 
 
 @helper
@@ -133,6 +139,7 @@ def accept(state: State, log_likelihood: float) -> None:
             state.atom[k] = state.atom[size]
             state.scale[k] = state.scale[size]
             _copy(state.column[size], state.column[k])
+            _copy(state.passing[size], state.passing[k])
     _copy(state.trial_density, state.density)
     tally.atoms = size
     tally.log_likelihood = log_likelihood
@@ -146,7 +153,8 @@ def refresh(model: Model, state: State) -> None:
     for k in range(tally.atoms):
         state.weight[k] /= tally.total
     _mix(state, state.weight, tally.atoms, state.density)
-    tally.log_likelihood = _log_likelihood(model, state.density)
+    correction = log_correction(model.seen, state.passing, state.weight, tally.atoms, 1.0, tally.kept)
+    tally.log_likelihood = _log_likelihood(model, state.density) + correction
 
 
 @helper
@@ -159,6 +167,8 @@ def fill_column(units: Units, model: Model, state: State, slot: int) -> None:
         else:
             for m in range(column.size):
                 _add_part(units, model, part, m, atom, scale, column)
+    for m in range(model.seen.weight.size):
+        state.passing[slot, m] = units.outside(column.size + m, atom, scale, model.seen.low[m], model.seen.high[m])
 
 
 @helper

@@ -99,6 +99,8 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
             log_ratio += log_way_back(units, model, state, choice, total)
         if log(1.0 - rng.random()) < log_ratio + log_prior + log_likelihood - state.tally[0].log_likelihood:
             accept(state, log_likelihood)
+    if model.seen.learns_kept:
+        moves.walk_kept(model, state, rng)
 
 
 @helper
@@ -145,7 +147,7 @@ def run_sweeps(
             refresh(model, state)
         _sweep(units, model, state, rng, order)
         by_node = 1.2 + 0.8 * model.cost * units.parts() + 0.01 * tally.atoms
-        work += order.size * (60.0 + 3.0 * tally.atoms + model.z.size * by_node)
+        work += order.size * (60.0 + 3.0 * tally.atoms + model.z.size * by_node + 20.0 * model.seen.weight.size)
         done += 1
         if done % thin == 0:
             _keep(units, model, state, record, kept)
