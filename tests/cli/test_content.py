@@ -118,6 +118,27 @@ def test_a_t_on_whole_df_has_an_estimated_se(read):
     np.testing.assert_allclose(observed.rows.vectors["df"], 6, atol=0.002)
 
 
+@pytest.mark.parametrize(
+    ("df", "moderated"),
+    [
+        (np.linspace(2, 8, 1000), False),
+        (np.repeat([4, 6], [300, 700]), False),
+        (np.repeat([4.3, 6.3], [300, 700]), True),
+    ],
+)
+def test_df_that_differ_by_row_are_found(read, df, moderated):
+    observed = read({"b": B, "s": SE, "p": 2 * stats.t.sf(np.abs(Z), df)}, se="s")
+    assert (observed.columns.df_from, observed.columns.moderated) == ("p", moderated)
+    np.testing.assert_allclose(observed.rows.vectors["df"], df, rtol=0.01)
+
+
+@pytest.mark.parametrize("inflation", [1.02, 1.1, 1.4])
+@pytest.mark.parametrize("digits", ["%.3f", "%.2g", "%.15g"])
+def test_p_values_under_genomic_control_show_no_df(read, inflation, digits):
+    p = [digits % own for own in stats.chi2.sf(Z**2 / inflation, 1)]
+    assert not read({"b": B, "s": SE, "p": p}, se="s").choices
+
+
 def test_p_values_printed_as_bounds_take_the_df_of_the_others(read, run):
     printed = [f"{p:.3f}" if p >= 0.001 else "<0.001" for p in 2 * stats.t.sf(np.abs(Z), 6)]
     observed = read({"b": B, "s": SE, "p": printed}, se="s")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.columns import marks
-from dpshrink.columns.p_values import TIGHT, common_df, could_be_of, sizes_of
+from dpshrink.columns.p_values import TIGHT, common_df, could_be_of, df_of, sizes_of
 from dpshrink.columns.recognise import is_trusted
 from dpshrink.columns.rounded import Rounded
 from dpshrink.columns.source import Source
@@ -23,6 +23,7 @@ _LEAST_ROWS = 10  # fewer could agree by chance
 _MOST_COLUMNS = 60  # that are searched for a twin
 _NEARLY_NORMAL = 200.0  # tuned: with more df than this, a t that nobody declared is taken as normal
 _SAME_ORDER = 0.98  # tuned: the rank correlation of a statistic with its own p-value
+_UNRELATED = 0.5  # tuned: the rank correlation of a statistic with its real df stays below this
 _SHRUNK = 0.9  # tuned: estimates are shrunk if they are typically below this share of what their p-values say
 
 _RATIO = r"a?(or|hr|rr|irr)( a[12])?|(odds|hazard|risk|rate) ?ratios?|relative ?risk|exp ?coef|fc|fold ?change"
@@ -40,7 +41,7 @@ _ADJUSTED = r"padj|fdr|q ?val(ue)?s?|adj p( val(ue)?)?|p ?(val(ue)?s? )?adj(ust(
 class Twin(NamedTuple):
     name: str
     df: float | None = None  # of a p-value that is not the normal one
-    is_whole: bool = False  # whether a whole df explains it too
+    is_moderated: bool = False  # most rows share a df that is not whole, unlike residual df and Welch's
 
 
 def judge(sample: Source, columns: Columns) -> Columns:
@@ -68,10 +69,10 @@ def with_noise(sample: Source, columns: Columns) -> tuple[Columns, list[str]]:
     """Take the df that a twin shows, if none were given. Return remarks on what else would change the result."""
     if columns.df is not None or columns.df_from is not None:
         return columns, []
-    twin = None if columns.ci else find_twin(sample, columns)
+    twin = None if columns.ci else _twin_with_own_df(sample, columns) or find_twin(sample, columns)
     if twin and twin.df and twin.df < _NEARLY_NORMAL and not _trusts(sample, columns, *columns.measured):
-        # Residual df are whole. Those of a moderated variance are not, and t-values alone have no se to pool.
-        return columns.over(Columns(df_from=twin.name, moderated=not twin.is_whole or columns.error is None)), []
+        # t-values alone have no se to pool.
+        return columns.over(Columns(df_from=twin.name, moderated=twin.is_moderated or columns.error is None)), []
     if columns.moderated:
         raise ValueError("--moderated needs the degrees of freedom: give --df or --df-from")
     if named := [name for name in sample.table.names if _is_named(name, _DF)]:
@@ -143,7 +144,23 @@ def _as_p_value(size: Rounded, log_p: Rounded, name: str) -> Twin | None:
     if fits(None):
         return Twin(name)
     if could_be_of(size, log_p) and fits(df := common_df(size, log_p)):
-        return Twin(name, df, fits(round(df)))
+        return Twin(name, df, not fits(round(df)))
+    return None
+
+
+def _twin_with_own_df(sample: Source, columns: Columns) -> Twin | None:
+    """A p-value whose df differ by row, as Welch's do. That of a rescaled statistic implies df that rise with it."""
+    size = sample.size(columns)
+    for name in _others(sample, columns, size) if columns.p_value is None else []:
+        if not (_holds_p_values(sample, name) and could_be_of(size, log_p := sample.log_p(name))):
+            continue
+        if _as_p_value(size, log_p, name):
+            return None
+        df, telling = df_of(size, log_p), (size.value > 1) & np.isfinite(log_p.value)
+        if telling.sum() >= _LEAST_ROWS and marks.rank_correlation(size.value[telling], df[telling]) < _UNRELATED:
+            usual = float(np.median(df[telling]))
+            is_whole = size.agrees(sizes_of(log_p, df.round()), TIGHT)
+            return Twin(name, usual, bool(np.mean(df[telling] == usual) > 0.5) and not is_whole)
     return None
 
 
