@@ -59,5 +59,5 @@ def is_stream(path: Path) -> bool:
 def is_standard_output(path: Path) -> bool:
     try:
         return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
-    except OSError:  # there is no such file, or the output is captured
+    except (OSError, ValueError, AttributeError):  # there is no such file, or the output is captured, closed or absent
         return False

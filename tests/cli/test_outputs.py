@@ -17,6 +17,7 @@ from waiting import wait_for
 from dpshrink import fit_smooth_dp, load
 from dpshrink.cli.summary import in_options
 from dpshrink.columns.observations import observe
+from dpshrink.files import write_text
 from dpshrink.options.declared import DECLARED, Columns, Reading, flag
 from dpshrink.study.planning.dataset import Dataset
 
@@ -197,3 +198,11 @@ def test_workers_exit_when_the_command_is_killed():
     finally:
         with contextlib.suppress(psutil.NoSuchProcess):
             worker.kill()
+
+
+@pytest.mark.parametrize("stand_in", [None, object()])
+def test_a_file_is_replaced_where_the_standard_output_is_no_file(tmp_path, monkeypatch, stand_in):
+    (tmp_path / "old").write_text("old")
+    monkeypatch.setattr("sys.stdout", stand_in)
+    write_text(tmp_path / "old", "new")
+    assert (tmp_path / "old").read_text() == "new"
