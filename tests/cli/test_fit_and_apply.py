@@ -83,6 +83,7 @@ SELECTED = np.array([z for z in np.random.default_rng(1).normal(0, 2.5, 3000) if
 )
 def test_misuse_is_refused_with_its_remedy(run, columns, options, message):
     assert message in run(columns, options, code=2)
+    assert not Path("out.csv").exists()
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,6 @@ def test_misuse_is_refused_with_its_remedy(run, columns, options, message):
 )
 def test_selected_rows_are_corrected_for(run, columns, options):
     assert "the fit corrects for that" in run(columns, f"--estimate b --se s {options}")[1]
-    assert not Path("out.csv").exists()
 
 
 @pytest.mark.parametrize("seed", range(5))

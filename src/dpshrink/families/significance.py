@@ -53,7 +53,7 @@ def find_selection(
     p = float(np.clip(p_values(strays[-1:])[0] * sides / 2, LEAST_P, 1 - _ROUNDING))
     bound = window_of(Selection(p, None, sides, size), 1, se, critical).high[some] / se[some]
     room, (least, most) = (bound, _ROUNDING_HOLES) if sides == 2 else (None, _SMALL_COUNTS)
-    if not least <= np.median(bound) <= most and step_in_estimates(np.abs(ratio) - bound, room) > ENOUGH:
+    if not least <= np.quantile(bound, 0.25) <= most and step_in_estimates(np.abs(ratio) - bound, room) > ENOUGH:
         # The least estimate is a cut of its own only if it is beyond what many rows need for their p.
         binds = np.mean(size > (critical(p / sides) + _ROUNDING) * se) > _SIZE_BINDS
         return Selection(p, None, sides, size if binds else 0.0)
