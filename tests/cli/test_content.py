@@ -1,5 +1,7 @@
 """Columns are judged by what they hold, and a guess can always be overruled."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -207,3 +209,36 @@ def test_ratios_in_one_group_are_not_signed_against_0(run):
     }
     assert "--ratio" in run(columns, "--estimate b --ci l u --by g", code=2)
     run(columns, "--estimate b --ci l u --by g --no-ratio")
+
+
+def t_tests(df, size=400):
+    rng = np.random.default_rng(0)
+    se, t = np.sqrt(rng.chisquare(4, size) / 4), rng.standard_t(4, size) + 4 * (rng.random(size) < 0.1)
+    half = se * stats.t.isf(0.025, df)
+    return {"b": t * se, "low": t * se - half, "high": t * se + half, "p": 2 * stats.t.sf(np.abs(t), df)}
+
+
+@pytest.mark.parametrize(
+    ("df", "chosen"),
+    [
+        (4, r"--df 4\b(?!.*--moderated)"),
+        (7.3, r"--df 7\.(3|29).*--moderated"),
+        (np.linspace(2, 4, 400), r"--df [23]\."),
+    ],
+)
+def test_p_values_show_the_df_of_intervals(run, df, chosen):
+    assert re.search(chosen, run(t_tests(df), "--estimate b --ci low high")[1].splitlines()[0])
+
+
+def test_normal_intervals_and_unrelated_p_values_get_no_df(run):
+    for table in (t_tests(np.inf), t_tests(4) | {"p": np.random.default_rng(1).random(400)}):
+        assert "--df" not in run(table, "--estimate b --ci low high")[1]
+
+
+def test_apply_names_the_p_values_that_it_lacks(run):
+    table = t_tests(4)
+    table["se"] = (table.pop("high") - table.pop("low")) / (2 * stats.t.isf(0.025, 4))
+    run(table, "--estimate b --se se --save saved.fit")
+    del table["p"]
+    assert "p-values in 'p', which this table lacks" in run(table, code=2, name="apply saved.fit")
+    assert run(table, "--df 4", name="apply saved.fit")[0]["post_mean"].notna().all()

@@ -6,12 +6,13 @@ statistic or a p-value. It confirms one reading of the columns, and may show the
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dpshrink.columns import marks
-from dpshrink.columns.p_values import TIGHT, common_df, could_be_of, df_of, sizes_of
+from dpshrink.columns.p_values import TIGHT, best_df, common_df, could_be_of, df_of, sizes_of
 from dpshrink.columns.recognise import is_trusted
 from dpshrink.columns.rounded import Rounded
 from dpshrink.columns.source import Source
@@ -69,10 +70,11 @@ def with_noise(sample: Source, columns: Columns) -> tuple[Columns, list[str]]:
     """Take the df that a twin shows, if none were given. Return remarks on what else would change the result."""
     if columns.df is not None or columns.df_from is not None:
         return columns, []
-    twin = None if columns.ci else _twin_with_own_df(sample, columns) or find_twin(sample, columns)
+    twin = (_twin_of_interval if columns.ci else _twin_with_own_df)(sample, columns) or find_twin(sample, columns)
     if twin and twin.df and twin.df < _NEARLY_NORMAL and not _trusts(sample, columns, *columns.measured):
+        chosen = Columns(df=f"{twin.df:.5g}") if columns.ci else Columns(df_from=twin.name)
         # t-values alone have no se to pool.
-        return columns.over(Columns(df_from=twin.name, moderated=twin.is_moderated or columns.error is None)), []
+        return columns.over(replace(chosen, moderated=twin.is_moderated or columns.error is None)), []
     if columns.moderated:
         raise ValueError("--moderated needs the degrees of freedom: give --df or --df-from")
     if named := [name for name in sample.table.names if _is_named(name, _DF)]:
@@ -161,6 +163,20 @@ def _twin_with_own_df(sample: Source, columns: Columns) -> Twin | None:
             usual = float(np.median(df[telling]))
             is_whole = size.agrees(sizes_of(log_p, df.round()), TIGHT)
             return Twin(name, usual, bool(np.mean(df[telling] == usual) > 0.5) and not is_whole)
+    return None
+
+
+def _twin_of_interval(sample: Source, columns: Columns) -> Twin | None:
+    """A p-value that suits the intervals far better if both are of a t. Their width then depends on its df too."""
+    for name in _others(sample, columns, sample.size(columns)):
+        if not _holds_p_values(sample, name):
+            continue
+        size, log_p = partial(sample.size, columns), sample.log_p(name)
+        if size(None).agrees(sizes_of(log_p), TIGHT):
+            return Twin(name)
+        if df := best_df(size, log_p):
+            exact, whole = (size(own).agrees(sizes_of(log_p, own), TIGHT) for own in (df, round(df)))
+            return Twin(name, round(df) if whole else df, exact and not whole)
     return None
 
 

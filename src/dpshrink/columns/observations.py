@@ -101,6 +101,11 @@ def _choose(
             f"give either --estimate or --count, since this is not a table of {tools}. "
             f"Its columns are {listing(table.names)}"
         )
+    if is_settled and columns.df_from is not None and not table.has(columns.df_from):
+        raise TableError(
+            f"the degrees of freedom are to come from the p-values in {columns.df_from!r}, which this table lacks. "
+            "Name another column with --df-from, or give --df"
+        )
     misuse.check_roles(table, given)
     numbers.find_decimal_mark([table.find(name) for name in columns.measured + columns.covariate])
     if columns.estimate is not None:

@@ -3,6 +3,8 @@
 p-values are held as logs, since tools print some that are too small for a float.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dpshrink.columns.rounded import Rounded
@@ -13,6 +15,7 @@ TIGHT = 1e-4  # the relative gap between two forms of one statistic that a tool'
 _LEAST_DF, _MOST_DF = 1.0, 1e6
 _LEAST_LOG_P = -300.0  # scipy's t quantile holds down to here, on any df
 _HALVINGS = 30
+_BETTER = 0.5  # tuned: a t is believed if it leaves this share of the misfit of the normal
 _ENOUGH_ROWS = 1000  # to find the common df from
 
 
@@ -59,6 +62,19 @@ def common_df(size: Rounded, log_p: Rounded) -> float:
     ended = ends.searchsorted(starts).clip(None, rows.size - 1)
     best = np.argmax(np.arange(rows.size) - ended)
     return float(2 / (1 / starts[best] + 1 / ends[ended[best]]))  # a t departs from the normal as 1 / df
+
+
+def best_df(size: Callable[[float | None], Rounded], log_p: Rounded) -> float | None:
+    """For a statistic whose own `size` depends on the df. None if no t suits the p-values much better than a normal."""
+    from scipy.optimize import minimize_scalar
+
+    def misfit(df: float | None) -> float:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gaps = np.abs(np.log(size(df).value / size_of(log_p.value, df)))
+        return float(np.median(np.nan_to_num(gaps, nan=np.inf)))
+
+    best = minimize_scalar(lambda inverse: misfit(1 / inverse), bounds=(1 / _MOST_DF, 1 / _LEAST_DF))
+    return float(1 / best.x) if best.fun < _BETTER * misfit(None) else None
 
 
 def df_of(size: Rounded, log_p: Rounded) -> Floats:

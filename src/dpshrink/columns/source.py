@@ -65,7 +65,7 @@ class Source:
         estimate = self.rounded(columns.estimate or "")
         return abs(estimate.clip(0).map(np.log) if columns.ratio else estimate)
 
-    def size(self, columns: Columns, df: Floats | None = None) -> Rounded:
+    def size(self, columns: Columns, df: Floats | float | None = None) -> Rounded:
         """|estimate| / se. Only p-values and intervals need the `df`."""
         if columns.p_value is not None:
             return sizes_of(self.log_p(columns.p_value), df)
@@ -98,7 +98,7 @@ class Source:
             raise TableError(f"the column {name!r} has no p-value to work out the degrees of freedom from; give --df")
         return df_of(size, lenient.log_p(name))
 
-    def _se_of_interval(self, columns: Columns, df: Floats | None) -> Rounded:
+    def _se_of_interval(self, columns: Columns, df: Floats | float | None) -> Rounded:
         lower, upper = map(self.rounded, columns.error_columns)
         if columns.ratio:
             lower, upper = (end.clip(0).map(np.log) for end in (lower, upper))
@@ -107,6 +107,6 @@ class Source:
         return width.clip(0).map(lambda values: values / interval_width(columns, df))
 
 
-def interval_width(columns: Columns, df: Floats | None) -> Floats:
+def interval_width(columns: Columns, df: Floats | float | None) -> Floats:
     """In units of the se."""
     return 2 * size_of(np.log([1 - (columns.ci_level or DEFAULT_CI_LEVEL)]), df)
