@@ -42,7 +42,7 @@ def test_beta_and_gamma_tails_match_scipy(a, b):
         (lambda: fit_smooth_dp(Poisson([1, 2]), se=2), "neither se nor df"),
         (lambda: fit_smooth_dp(Binomial([0], [0])), "no usable row"),
         (lambda: fit_normal(Poisson([1, 2])), "need fit_smooth_dp"),
-        (lambda: fit_dp(Poisson([1, 2]), sampler="gibbs"), "for normal estimates"),
+        (lambda: fit_dp(Poisson([1, 2]), sampler="gibbs"), "estimates with known se"),
         (lambda: fit_npmle(Poisson([1, 2])).predict([0.5], 1), "must be Poisson counts"),
         (lambda: fit_smooth_dp([1, 2], 1, df=[3, -1]), r"df\[1\] is -1"),
         (lambda: fit_npmle([0, 0, 0.1, 0.2], [0, 0, 0.05, 0.06]), "`Binomial` or `Poisson`"),

@@ -235,3 +235,12 @@ def test_published_studies_are_shrunk_towards_their_replications():
     table = pd.read_csv(SHARED / "data/replication_projects.csv")
     fit = fit_smooth_dp(table["fiso"], table["se_fiso"])
     assert np.mean((table["fisr"] - fit.mean) ** 2 - table["se_fisr"] ** 2) <= 0.062
+
+
+@pytest.mark.parametrize("n", [30, 300, 3000])
+def test_a_cluster_tighter_than_its_se_is_no_selection(n):
+    """Its edge is sharper than noise would leave it, because the se are too large. Correcting would move it all to 0."""
+    rng = np.random.default_rng(n)
+    for centre in (2.5, 4.4, -7):
+        for offsets in (np.zeros(n), rng.uniform(-0.2, 0.2, n), rng.normal(0, 0.4, n)):
+            assert Normal(centre + offsets).selected(None, np.ones(n, bool)).selection is None

@@ -87,7 +87,13 @@ def test_an_se_from_its_own_estimate_does_no_harm(design):
     truth = any_design(np.random.default_rng(0), 1000, design)
     fit, common = fit_smooth_dp(truth.z, truth.se), fit_smooth_dp(truth.z, truth.se, se_dependence="off")
     assert loss(fit.mean, truth) <= 1.1 * loss(common.mean, truth)
-    assert fit.learned.trend is None or not fit.learned.trend.location.terms
+    assert covered(fit, truth.means).mean() >= covered(common, truth.means).mean() - 3 * np.sqrt(
+        0.05 / truth.means.size
+    )
+    (wrong, chosen), (wrong_before, chosen_before) = (false_signs(own, truth.means) for own in (fit, common))
+    assert wrong <= chosen * max(wrong_before / max(chosen_before, 1), 0.05) + 3 * np.sqrt(0.05 * chosen)
+    if design != "odds-ratios":  # half an event is added to each of their cells, which does bias the noisy ones
+        assert fit.learned.trend is None or not fit.learned.trend.location.terms
 
 
 def test_a_user_may_vouch_for_an_se_that_the_data_cannot():

@@ -4,6 +4,8 @@ Whatever G is, the expected counts in the bins are a mixture of the noise's own 
 without a step, and the evidence is twice the gain in log-likelihood.
 """
 
+import math
+
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
@@ -12,41 +14,50 @@ from dpshrink.numerics.jit import Floats
 ENOUGH = 14.0
 _NARROWEST_NOISE = 0.7  # of the stated se; one from a formula, or a cautious one, makes z / se vary this little
 _WORTH_A_FIT = 2.3  # standard errors, by which the bins beside the edge must fall short
+FEWEST_ROWS = 8  # just beyond the edge; fewer cannot give enough evidence
 _BIN, _BINS = 0.125, 16  # in se, and on each side of the edge
-_KEPT = (1e-9, 0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)  # the steps to try
+_KEPT = (1e-9, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7)  # the steps to try
 _MOST_ROUNDS, _SETTLED = 30, 0.02
 _STEP_LENGTHS = np.array([1, 0.9, 0.6, 0.3, 0.1, 0])[:, None]
+_ATOMS = np.linspace(-5, 5, 29)  # from the edge, in sds of the noise
 _EDGES = _BIN * np.arange(-_BINS, _BINS + 1)
 
 
-def step_in_estimates(distance: Floats, room: Floats | None = None) -> float:
-    """`distance` is each row's beyond the edge, in se. `room` is how far short of the edge it could have been."""
-    bins = np.floor(distance / _BIN).clip(-_BINS - 1, _BINS).astype(int) + _BINS + 1
-    counts = np.bincount(bins, minlength=2 * _BINS + 2)[1:-1].astype(float)
-    reach = np.ones(counts.size)
+def step_in_estimates(distance: Floats, spread: float, room: Floats | None = None) -> float:
+    """`distance` is each row's beyond the edge, in se. `room` is how far short of the edge it could have been.
+
+    `spread` is that of |z| / se. A cluster so narrow may just have se that are too large, and needs no step.
+    """
+    bins = (distance[np.abs(distance) < _EDGES[-1]] / _BIN + _BINS).astype(int)
+    counts = np.bincount(bins, minlength=2 * _BINS)[: 2 * _BINS]
+    totals, mean_room = [0, *counts.cumsum().tolist()], np.inf if room is None else float(room.mean())
+    if not any(_falls_short(totals, width, mean_room) for width in (2, 4, 8)):
+        return 0.0
+    reach = np.ones(counts.size)  # the share of the rows that could lie in each bin
     if room is not None:
         reach[:_BINS] = ((room[:: 1 + room.size // 50, None] + _EDGES[1 : _BINS + 1]) / _BIN).clip(0, 1).mean(axis=0)
-    if not any(_falls_short(counts, reach, width) for width in (2, 4, 8)):
-        return 0.0
-    centres, atoms = _EDGES[1:] - _BIN / 2, np.arange(-3.5, 3.6, 0.25)
-    shapes = np.exp(-0.5 * ((centres[:, None] - atoms) / _NARROWEST_NOISE) ** 2) * reach[:, None]
-    return step_evidence(counts[reach > 0], shapes[reach > 0], centres[reach > 0] < 0)
+    centres = (_EDGES[1:] - _BIN / 2)[reach > 0]
+    shapes, narrowest = (
+        np.exp(-0.5 * (centres[:, None] / noise - _ATOMS) ** 2) * reach[reach > 0, None]
+        for noise in (_NARROWEST_NOISE, np.clip(spread, _BIN / 4, _NARROWEST_NOISE))
+    )
+    return step_evidence(counts[reach > 0].astype(float), shapes, centres < 0, np.hstack([shapes, narrowest]))
 
 
-def step_evidence(counts: Floats, shapes: Floats, is_inside: np.ndarray) -> float:
-    """`shapes` has a row for each bin, and a column for each shape that the noise can give."""
+def step_evidence(counts: Floats, shapes: Floats, is_inside: np.ndarray, without: Floats | None = None) -> float:
+    """`shapes` has a row for each bin, and a column for each shape that the noise can give; or `without` a step."""
     steps = _KEPT if counts[is_inside].any() else _KEPT[:1]
     with_step = min(_deviance(counts, shapes * np.where(is_inside, kept, 1.0)[:, None]) for kept in steps)
     # Rounded and repeated rows make steps everywhere, so one counts by how far it stands out from the rest.
     roughness = max(with_step / np.sum(~is_inside | counts[is_inside].any()), 1.0)
-    return (_deviance(counts, shapes) - with_step) / roughness
+    return (_deviance(counts, shapes if without is None else without) - with_step) / roughness
 
 
-def _falls_short(counts: Floats, reach: Floats, width: int) -> bool:
+def _falls_short(totals: list[int], width: int, room: float) -> bool:
     """Under normal noise, log f(x) + x²/2 is convex. So three stretches h wide have a c ≥ b² e^(−h²)."""
-    a, b, c = counts[_BINS - width : _BINS + 2 * width].reshape(3, width).sum(axis=1) + 0.5
-    least = b * b / c * np.exp(-((width * _BIN) ** 2)) * reach[_BINS - width : _BINS].mean()
-    return bool(least - a > _WORTH_A_FIT * np.sqrt(least + 2 * least * a * (2 / b + 0.5 / c)))
+    a, b, c = (totals[at + width] - totals[at] + 0.5 for at in (_BINS - width, _BINS, _BINS + width))
+    least = b * b / c * math.exp(-((width * _BIN) ** 2)) * min(room / (width * _BIN), 1.0)
+    return b > FEWEST_ROWS and least - a > _WORTH_A_FIT * math.sqrt(least + 2 * least * a * (2 / b + 0.5 / c))
 
 
 def _deviance(counts: Floats, shapes: Floats) -> float:
