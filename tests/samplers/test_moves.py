@@ -55,7 +55,7 @@ def try_move(units, model, chain, rng, move, choice):
     log_ratio = propose(units, model, chain, rng, move, choice)
     if move == Move.NEWTON and log_ratio > -np.inf:
         total = state.prior_change(model, chain)[1]
-        state.trial_log_likelihood(units, model, chain, total)
+        state.likelihood_change(units, model, chain, total)
         log_ratio += newton.log_way_back(units, model, chain, choice, total)
     return log_ratio
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from dpshrink.posterior.summaries import Summaries
 from reference import EXACT, assert_within_monte_carlo_error, base_on_a_grid, draw_from_base, noisy, spiked, unblurred
 from scipy import stats
 
@@ -12,6 +11,7 @@ from dpshrink.estimators.smooth_learning import SMOOTH_ALPHA, smooth_base
 from dpshrink.families.compress import compress
 from dpshrink.families.data import check_data
 from dpshrink.families.extent import measure
+from dpshrink.posterior.rows import RowSummaries
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.summaries.learned import Learned
 
@@ -132,7 +132,7 @@ def test_simulation_based_calibration(smooth, monkeypatch):
         draws = fit.prior_draws.thinned(100)
         ranks.append(
             [
-                np.dot(Summaries(fit.data, Learned(draws)).tails(means[0])[:, 0], [0, rng.random(), 1]),
+                np.dot(RowSummaries(fit.data, Learned(draws)).tails(means[0])[:, 0], [0, rng.random(), 1]),
                 np.mean(fit.alpha < alpha),
                 (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / 101,
                 (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random())

@@ -14,6 +14,7 @@ from dpshrink.families.significance import direction, find_selection, window_of
 from dpshrink.numerics.cells import unrepeated
 from dpshrink.numerics.checks import Support, check_columns, check_vector, refuse
 from dpshrink.numerics.jit import Floats, compiled_methods, helper
+from dpshrink.numerics.single import inverse_root
 from dpshrink.numerics.vectormath import ROOT_2PI, normal_cdf, normal_density
 
 _LARGEST = 1e60  # beyond this, and below its inverse, squares of ratios leave the range of a float
@@ -117,7 +118,7 @@ class Normal(Family):
         return np.array([math.erfc(abs(ratio) / math.sqrt(2)) for ratio in self.z[at] / self.se[at]])
 
     def units(self) -> "NormalUnits":
-        return NormalUnits(self.z.copy(), self.se.copy(), 1 / self.se)
+        return NormalUnits(self.z.copy(), 1 / self.se)
 
     def log_peaks(self) -> Floats:
         return -np.log(self.stand_in()[1] * ROOT_2PI)
@@ -144,56 +145,58 @@ def new_estimates(settings: dict[str, Any], z: Any, se: Any) -> tuple[Any, Any]:
 @compiled_methods
 class NormalUnits(NamedTuple):
     z: Floats
-    se: Floats
     inverse_se: Floats
 
     def parts(self) -> int:
         return 1
 
     def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        if scale == 0.0:  # spares a root and a division
-            return -0.5 * ((self.z[unit] - atom) * self.inverse_se[unit]) ** 2, 1.0
-        return normal_likelihood(self.z[unit], self.se[unit], atom, scale)
+        return normal_likelihood(self.z[unit], self.inverse_se[unit], atom, scale)
 
     def scores(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        return normal_scores(self.z[unit], self.se[unit], atom, scale)
+        return normal_scores(self.z[unit], self.inverse_se[unit], atom, scale)
 
     def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        return normal_posterior(self.z[unit], self.se[unit], atom, scale)
+        return normal_posterior(self.z[unit], self.inverse_se[unit], atom, scale)
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return normal_distribution(mean, variance, x)
 
     def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
-        return normal_outside(self.se[unit], atom, scale, low, high)
+        return normal_outside(self.inverse_se[unit], atom, scale, low, high)
 
     def slope(self, unit: int, value: float) -> float:
         return 1.0
 
 
 @helper
-def normal_likelihood(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
-    """If μ ~ N(θ, τ²), then z ~ N(θ, se² + τ²)."""
-    precision = 1.0 / (se * se + scale * scale)
-    return -0.5 * (z - atom) * (z - atom) * precision, se * np.sqrt(precision)
+def _noise_share(inverse_se: float, scale: float) -> float:
+    """If μ ~ N(θ, τ²), then z ~ N(θ, se² + τ²). This is the se over that sd."""
+    return 1.0 if scale == 0.0 else inverse_root(1.0 + (scale * inverse_se) ** 2)
 
 
 @helper
-def normal_scores(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
-    precision = 1.0 / (se * se + scale * scale)
+def normal_likelihood(z: float, inverse_se: float, atom: float, scale: float) -> tuple[float, float]:
+    share = _noise_share(inverse_se, scale)
+    return -0.5 * ((z - atom) * inverse_se * share) ** 2, share
+
+
+@helper
+def normal_scores(z: float, inverse_se: float, atom: float, scale: float) -> tuple[float, float]:
+    precision = inverse_se**2 / (1.0 + (scale * inverse_se) ** 2)
     return precision * (z - atom), precision * scale * scale * (precision * (z - atom) ** 2 - 1.0)
 
 
 @helper
-def normal_posterior(z: float, se: float, atom: float, scale: float) -> tuple[float, float]:
+def normal_posterior(z: float, inverse_se: float, atom: float, scale: float) -> tuple[float, float]:
     """μ is pulled from θ towards z by the share τ² / (se² + τ²)."""
-    pull = scale * scale * (1.0 / (se * se + scale * scale))
-    return atom + pull * (z - atom), pull * se * se
+    variance = (scale * _noise_share(inverse_se, scale)) ** 2
+    return atom + variance * inverse_se**2 * (z - atom), variance
 
 
 @helper
-def normal_outside(se: float, atom: float, scale: float, low: float, high: float) -> float:
-    inverse_sd = 1.0 / np.sqrt(se * se + scale * scale)
+def normal_outside(inverse_se: float, atom: float, scale: float, low: float, high: float) -> float:
+    inverse_sd = inverse_se * _noise_share(inverse_se, scale)
     return normal_cdf((low - atom) * inverse_sd) + normal_cdf((atom - high) * inverse_sd)
 
 

@@ -126,14 +126,14 @@ class Student(Normal):
         sigma, chance = self.noise.rules(self._positive_se(), self.df)
         sigma /= self.stretch
         height = chance.clip(1e-30) * self.stand_in()[1] / sigma
-        return StudentUnits(self.z.copy(), np.ascontiguousarray(sigma), np.ascontiguousarray(height))
+        return StudentUnits(self.z.copy(), np.ascontiguousarray(1 / sigma), np.ascontiguousarray(height))
 
     def blanked(self, blank: np.ndarray, centre: float, spread: float) -> Self:
         return super().blanked(blank, centre, spread)._with(df=np.where(blank, np.inf, self.df))
 
     def reach(self, drop: Floats | float) -> tuple[Floats, Floats]:
         """The tails are those of the widest part."""
-        distance = self.units().sigma.max(axis=0) * np.sqrt(2 * drop)
+        distance = np.sqrt(2 * drop) / self.units().inverse_sigma.min(axis=0)
         return self.z - distance, self.z + distance
 
     def _has_vague_units(self) -> bool:
@@ -146,30 +146,30 @@ class Student(Normal):
 @compiled_methods
 class StudentUnits(NamedTuple):
     z: Floats
-    sigma: Floats  # parts × units
+    inverse_sigma: Floats  # parts × units
     height: Floats  # each part's chance over its σ, times the stand-in's se
 
     def parts(self) -> int:
-        return len(self.sigma)
+        return len(self.inverse_sigma)
 
     def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        exponent, factor = normal_likelihood(self.z[unit], self.sigma[part, unit], atom, scale)
-        return exponent, self.height[part, unit] * (1.0 if scale == 0.0 else factor)
+        exponent, factor = normal_likelihood(self.z[unit], self.inverse_sigma[part, unit], atom, scale)
+        return exponent, self.height[part, unit] * factor
 
     def scores(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        return normal_scores(self.z[unit], self.sigma[part, unit], atom, scale)
+        return normal_scores(self.z[unit], self.inverse_sigma[part, unit], atom, scale)
 
     def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
-        return normal_posterior(self.z[unit], self.sigma[part, unit], atom, scale)
+        return normal_posterior(self.z[unit], self.inverse_sigma[part, unit], atom, scale)
 
     def distribution(self, mean: float, variance: float, x: float) -> tuple[float, float, float]:
         return normal_distribution(mean, variance, x)
 
     def outside(self, unit: int, atom: float, scale: float, low: float, high: float) -> float:
         total = chances = 0.0
-        for part in range(len(self.sigma)):
-            chance = self.height[part, unit] * self.sigma[part, unit]
-            total += chance * normal_outside(self.sigma[part, unit], atom, scale, low, high)
+        for part in range(len(self.inverse_sigma)):
+            chance = self.height[part, unit] / self.inverse_sigma[part, unit]
+            total += chance * normal_outside(self.inverse_sigma[part, unit], atom, scale, low, high)
             chances += chance
         return total / chances
 

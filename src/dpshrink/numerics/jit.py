@@ -22,6 +22,7 @@ from platformdirs import user_cache_path
 from dpshrink.numerics.sources import digest, fingerprint
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -168,6 +169,8 @@ def _bit_cast(source: types.Type, target: types.Type) -> Any:
 
 to_bits = _bit_cast(types.float64, types.int64)
 from_bits = _bit_cast(types.int64, types.float64)
+single_to_bits = _bit_cast(types.float32, types.int32)
+single_from_bits = _bit_cast(types.int32, types.float32)
 
 
 def _horner(typing_context: Any, series: Any, x: Any) -> Any:
@@ -180,7 +183,7 @@ def _horner(typing_context: Any, series: Any, x: Any) -> Any:
             total = builder.fadd(product, builder.extract_value(arguments[0], at), flags=["contract"])
         return total
 
-    return types.float64(series, types.float64), generate
+    return series.dtype(series, series.dtype), generate
 
 
 horner: Any = intrinsic(_horner)

@@ -24,7 +24,8 @@ def _flattened_tail(u: Floats) -> Floats:
     return np.array([0.5 * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2) for x in 4 / t - 4]) / t
 
 
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
+# As 1 + x P(x), so that e^0 is exactly 1. The range is a little lopsided, to keep its points off 0.
+_EXP_SERIES = (*series_for(lambda x: np.expm1(x) / x, 8, -_LOG_2 / 2, _LOG_2 / 2 + 0.01), 1.0)
 _ATANH_SERIES = tuple(2 / k for k in range(17, 0, -2))
 _TAIL_SERIES = series_for(_flattened_tail, 14, 4 / (4 + 37) - 0.5, 0.5)
 

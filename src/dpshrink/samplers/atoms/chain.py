@@ -22,8 +22,9 @@ _FIRST_CAPACITY = 32  # atoms
 _FIRST_KEPT = 0.3  # where a share that is learned starts
 _FEW_NODES = 48
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
+_CACHE_LINE = 64  # bytes
 _CLEAR_CLUMP = 10.0  # a log likelihood ratio
-_STAGE_SWEEPS = 32  # at each power of the likelihood
+_STAGE_SWEEPS, _STAGE_RATIO = 32, 3.0  # at each power of the likelihood, and between powers; tuned on `speed`
 
 
 class AtomTarget:
@@ -36,25 +37,29 @@ class AtomTarget:
         count = nodes.weight.size
         padded = nodes.family.take(np.arange(count + -count % _LANES) % count)
         self.units, self.kept, seen = padded.units(), 1.0, Seen()
-        z, se, multiplicity, lift = _aligned_zeros(4, len(padded))
+        (z, se, lift), (multiplicity,) = _aligned_zeros(3, len(padded), float), _aligned_zeros(1, len(padded))
         z[:], se[:] = padded.stand_in()
         multiplicity[:count] = nodes.weight
         nearest = z.clip(base.lower, base.upper)
         if (nearest != z).any():
-            lift[:] = np.where(nearest == z, 0.0, -evaluate(self.units, nearest)[0])
+            widest = np.exp(base.log_scale_edges[-1]) if base.wide_share > 0 else 0.0
+            best = np.maximum(*(evaluate(self.units, nearest, scale)[0] for scale in (0.0, widest)))
+            lift[:] = np.where(nearest == z, 0.0, -best)
         if (cut := nodes.cut) is not None:
             self.units, self.kept = (
                 padded.joined(cut.family).units(),
                 _FIRST_KEPT if cut.window.kept is None else cut.window.kept,
             )
             seen = Seen(cut.weight, cut.window.low, cut.window.high, float(cut.inside), cut.window.kept is None)
-        edges, edge_cdf = _birth_histogram(nearest, se, multiplicity, base)
+        edges, edge_cdf = _birth_histogram(nearest, se, multiplicity.astype(float), base)
         prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
         self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost, seen)
 
     def model(self, capacity: int = 0, power: float = 1.0) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to a `power`."""
         model, log_v = self._model, self.concentration.log_v_below(capacity)
+        if power == 1:
+            return model._replace(log_v=log_v)
         seen = model.seen._replace(weight=power * model.seen.weight, inside=power * model.seen.inside)
         return model._replace(log_v=log_v, multiplicity=power * model.multiplicity, n=power * model.n, seen=seen)
 
@@ -89,8 +94,8 @@ class AtomChain:
 
     def warm_up(self, stop: Event) -> float:
         """Let the data in by degrees. Faced with all of them at once, a chain freezes where it starts."""
-        halvings = int(max(0, np.log2(self._target.n / 100)))
-        work = sum(self.run(_STAGE_SWEEPS, 1, stop, 0.5**stage).work for stage in range(halvings, 0, -1))
+        stages = int(max(0, np.log(self._target.n / 100) / np.log(_STAGE_RATIO)))
+        work = sum(self.run(_STAGE_SWEEPS, 1, stop, _STAGE_RATIO**-stage).work for stage in range(stages, 0, -1))
         return work + self.run(max(_STAGE_SWEEPS, self.first_batch // 4), 1, stop).work
 
     def run(self, sweeps: int, draws: int, stop: Event, power: float = 1.0) -> Batch:
@@ -149,16 +154,15 @@ def _birth_histogram(z: Floats, se: Floats, multiplicity: Floats, base: BaseMeas
 
 def empty_state(capacity: int, nodes: int, cut_units: int = 0) -> State:
     weight, trial, atom, scale, affinity = np.zeros((5, capacity))
-    by_node = _aligned_zeros(2 + SCORE_ROWS + capacity, nodes)
-    density, trial_density = by_node[:2]
-    scores, column = by_node[2 : 2 + SCORE_ROWS], by_node[2 + SCORE_ROWS :]
+    density, trial_density = _aligned_zeros(2, nodes)
+    terms, scores, column = (_aligned_zeros(rows, nodes) for rows in (2, SCORE_ROWS, capacity))
     newton = np.zeros(SPARE + 1, int), scores, np.zeros((MOST_COORDINATES,) * 2), np.zeros((3, MOST_COORDINATES))
     by_atom = weight, trial, atom, scale, affinity, column, np.zeros((capacity, cut_units))
-    return State(np.zeros(1, TALLY), *by_atom, density, trial_density, *newton)
+    return State(np.zeros(1, TALLY), *by_atom, density, trial_density, terms, *newton)
 
 
-def _aligned_zeros(rows: int, columns: int) -> Floats:
+def _aligned_zeros(rows: int, columns: int, dtype: type = np.float32) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
-    buffer = np.zeros(rows * columns + 8)
-    start = -buffer.ctypes.data % 64 // 8
+    buffer: np.ndarray = np.zeros(rows * columns + _LANES, dtype)
+    start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
     return buffer[start : start + rows * columns].reshape(rows, columns)

@@ -93,7 +93,7 @@ def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
         change -= log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, tally.kept)
         if log(1.0 - rng.random()) < change:
             tally.kept = kept
-            tally.log_likelihood += change
+            tally.correction += change
 
 
 @helper

@@ -1,8 +1,9 @@
 """The joint move: redraw a block of neighbouring atoms from a local normal approximation.
 
 With much data, overlapping atoms can only move together, along a narrow ridge. The coordinates are the relative change
-in w, in which f is linear, and the changes in a free θ and a wide atom's log τ. With gradient g and Gauss-Newton
-curvature A, the step is drawn from q = N(A⁻¹g, A⁻¹). A ridge in A bounds the step where the data say little.
+in w, in which f is linear, and the changes in a free θ and a wide atom's log τ. θ is in se of one node, so that single
+precision holds its scores. With gradient g and Gauss-Newton curvature A, the step is drawn from q = N(A⁻¹g, A⁻¹).
+A ridge in A bounds the step where the data say little.
 
 R = q′(step back) / q(step) × Π (w / w′)², where q′ is built at the trial. The product turns both densities from
 relative changes into changes of log w.
@@ -14,15 +15,17 @@ import numpy as np
 
 from dpshrink.families.family import Units
 from dpshrink.families.normal import normal_likelihood
-from dpshrink.numerics.jit import Floats, Ints, helper
+from dpshrink.numerics.jit import Floats, Ints, Singles, helper
+from dpshrink.numerics.single import single
 from dpshrink.numerics.vectormath import exp, log
 from dpshrink.samplers.atoms.moves import NO_MOVE
-from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick
+from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick, set_terms, term
 
 MOST_COORDINATES = 3 * SPARE
-SCORE_ROWS = MOST_COORDINATES + 3  # of state.scores
-_UNUSED, _ROOT, _LEVERAGE = range(MOST_COORDINATES, SCORE_ROWS)
+SCORE_ROWS = MOST_COORDINATES + 4  # of state.scores
+_UNUSED, _ROOT, _LEVERAGE, _SHARE = range(MOST_COORDINATES, SCORE_ROWS)
 _GRADIENT, _STEP, _RIDGE = range(3)  # rows of state.vectors
+_NEGLIGIBLE = single(1e-15)  # derived: products of smaller scores would be subnormal singles, which are slow
 
 
 class Choice(NamedTuple):
@@ -62,7 +65,7 @@ def newton(units: Units, model: Model, state: State, rng: np.random.Generator, c
         step[at] /= growth  # the way back is relative to the new weight
         at += 1
         if atom != model.base.null:
-            atom += step[at]
+            atom += step[at] * model.se[choice.node]
             at += 1
         if scale > 0.0:
             scale *= exp(step[at])
@@ -103,7 +106,7 @@ def _choose(model: Model, state: State, choice: Choice, total: float, chosen: In
     size, z, se, claim = 0, model.z[choice.node], model.se[choice.node], state.affinity
     for k in range(state.tally[0].slots):
         if state.trial[k] > choice.least_share * total:
-            exponent, factor = normal_likelihood(z, se, state.atom[k], state.scale[k])
+            exponent, factor = normal_likelihood(z, 1.0 / se, state.atom[k], state.scale[k])
             claim[k] = exponent + log(factor) + model.base.wide_share * log(state.trial[k])
             at = size
             while at > 0 and claim[chosen[at - 1]] < claim[k]:
@@ -116,10 +119,10 @@ def _choose(model: Model, state: State, choice: Choice, total: float, chosen: In
 
 @helper
 def _approximate(
-    units: Units, model: Model, state: State, choice: Choice, block: Ints, density: Floats, total: float
+    units: Units, model: Model, state: State, choice: Choice, block: Ints, density: Singles, total: float
 ) -> int:
     """Set the Cholesky factor L of A, and L⁻¹g, for the trial atoms in `block`. Return the dimension."""
-    scores, ridge = state.scores, state.vectors[_RIDGE]
+    scores, ridge, se = state.scores, state.vectors[_RIDGE], model.se[choice.node]
     root, leverage = scores[_ROOT], scores[_LEVERAGE]
     for m in range(root.size):
         root[m] = np.sqrt(model.multiplicity[m])
@@ -133,46 +136,45 @@ def _approximate(
         at += 1
         if state.atom[k] != model.base.null:
             atom_row = at
-            ridge[at] = stiffness / (model.se[choice.node] ** 2 + state.scale[k] ** 2)
+            ridge[at] = stiffness / (1.0 + (state.scale[k] / se) ** 2)
             at += 1
         if state.scale[k] > 0.0:
             scale_row = at
             ridge[at] = stiffness
             at += 1
-        _set_scores(units, model, state, k, total, scores[weight_row], scores[atom_row], scores[scale_row])
+        weight, column, by_weight = single(state.trial[k] / total), state.column[k], scores[weight_row]
+        for m in range(root.size):
+            by_weight[m] = weight * (column[m] * leverage[m] - root[m])
+        if at > weight_row + 1:
+            _set_scores(units, model, state, k, weight, se, scores[atom_row], scores[scale_row])
 
     factor, gradient = state.curvature, state.vectors[_GRADIENT]
     drift = 0.0 if model.seen.weight.size else 1.0  # under a selection, the nodes' gradient is not the target's
     for i in range(at):
         for j in range(i + 1):
-            rest = _dot(scores[i], scores[j], root.size) - _dot(factor[i], factor[j], j)
+            rest = _node_sum(scores[i], scores[j]) - _dot(factor[i], factor[j], j)
             factor[i, j] = rest / factor[j, j] if j < i else np.sqrt(rest + ridge[i])
-        gradient[i] = (drift * _dot(scores[i], root, root.size) - _dot(factor[i], gradient, i)) / factor[i, i]
+        gradient[i] = (drift * _node_sum(scores[i], root) - _dot(factor[i], gradient, i)) / factor[i, i]
     return at
 
 
 @helper
 def _set_scores(
-    units: Units, model: Model, state: State, k: int, total: float, by_weight: Floats, by_atom: Floats, by_scale: Floats
+    units: Units, model: Model, state: State, k: int, weight: float, se: float, by_atom: Singles, by_scale: Singles
 ) -> None:
-    """√W times the derivatives of each node's log f by the three coordinates of atom k."""
-    weight, atom, scale, column = state.trial[k], state.atom[k], state.scale[k], state.column[k]
-    root, leverage = state.scores[_ROOT], state.scores[_LEVERAGE]
-    for m in range(root.size):
-        by_weight[m] = weight * column[m] * leverage[m] - root[m] * weight / total
-        by_atom[m] = 0.0
-        by_scale[m] = 0.0
+    """√W times the derivatives of each node's log f by the θ and the log τ of atom k."""
+    atom, scale, column = state.atom[k], state.scale[k], state.column[k]
+    share, leverage = state.scores[_SHARE], state.scores[_LEVERAGE]
     for part in range(units.parts()):
-        for m in range(root.size):
-            likelihood = column[m]
-            if units.parts() > 1:
-                exponent, factor = units.likelihood(part, m, atom, scale)
-                likelihood = factor * exp(model.lift[m] + exponent)
-            share = weight * likelihood * leverage[m]
-            share = share if share > 1e-30 else 0.0
+        if units.parts() > 1:
+            set_terms(units, model, state, part, k)
+        for m in range(share.size):
+            own = weight * (term(state, m) if units.parts() > 1 else column[m]) * leverage[m]
+            share[m] = own if own > _NEGLIGIBLE else single(0)
+        for m in range(share.size):
             first, second = units.scores(part, m, atom, scale)
-            by_atom[m] += share * first
-            by_scale[m] += share * second
+            by_atom[m] = (by_atom[m] if part else single(0)) + share[m] * single(first * se)
+            by_scale[m] = (by_scale[m] if part else single(0)) + share[m] * single(second)
 
 
 @helper
@@ -193,5 +195,13 @@ def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
 def _dot(first: Floats, second: Floats, size: int) -> float:
     total = 0.0
     for m in range(size):
+        total += first[m] * second[m]
+    return total
+
+
+@helper
+def _node_sum(first: Singles, second: Singles) -> float:
+    total = single(0)
+    for m in range(first.size):
         total += first[m] * second[m]
     return total

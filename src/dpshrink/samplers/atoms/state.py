@@ -4,6 +4,8 @@ The target is V(K) Π_k h(θ_k, τ_k) Π_m f_G(z_m)^W_m, over unordered atoms an
 Only the ratios of the weights matter, and each must exceed ε of their sum.
 
 A move builds a *trial*: it changes `trial` weights, sets to 0 those of the atoms that it removes, and adds new atoms.
+
+Arrays by node are in single precision. A trial is judged by its ratio to the current density, so no digits cancel.
 """
 
 from typing import NamedTuple
@@ -11,21 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
-from dpshrink.numerics.jit import Floats, Ints, helper
+from dpshrink.numerics.jit import Floats, Ints, Singles, helper
+from dpshrink.numerics.single import LEAST_LIKELIHOOD, log_quotient, scaled_exp, single
 from dpshrink.numerics.vectormath import exp, log
 from dpshrink.priors.base_measure import BaseMeasure, atom_density
 from dpshrink.samplers.atoms.selection import Seen, log_correction
 
 SPARE = 7  # slots, and so the most atoms that one move replaces
+_CANCELLED = single(0.01)  # derived: a density that a subtraction cuts to this share keeps five digits
 TALLY = np.dtype(
-    [("atoms", np.int64), ("slots", np.int64), ("total", float), ("log_likelihood", float), ("kept", float)], align=True
+    [("atoms", np.int64), ("slots", np.int64), ("total", float), ("correction", float), ("kept", float)], align=True
 )
 
 
 class Model(NamedTuple):
     z: Floats  # the nodes' normal stand-ins, which shape the proposals
     se: Floats
-    multiplicity: Floats  # W: the units that each node stands for
+    multiplicity: Singles  # W: the units that each node stands for
     lift: Floats  # keeps the likelihood of a node outside the support from underflowing
     n: float  # ΣW
     least_weight: float  # ε
@@ -45,12 +49,13 @@ class State(NamedTuple):
     atom: Floats
     scale: Floats
     affinity: Floats  # scratch space, for the choice of atoms
-    column: Floats  # each atom's likelihood at each node
+    column: Singles  # each atom's likelihood at each node
     passing: Floats  # each atom's chance of passing a selection, at each of its units
-    density: Floats  # Σ weight × column
-    trial_density: Floats
+    density: Singles  # Σ weight × column / total
+    trial_density: Singles
+    terms: Singles  # scratch space, for the exponents and factors of a column
     block: Ints  # scratch space of the Newton move, as are the rest
-    scores: Floats
+    scores: Singles
     curvature: Floats
     vectors: Floats
 
@@ -106,28 +111,31 @@ def prior_change(model: Model, state: State) -> tuple[float, float]:
 
 
 @helper
-def trial_log_likelihood(units: Units, model: Model, state: State, total: float) -> float:
-    """Update the density by what the trial changes, and return Σ W log f."""
-    tally, source, out = state.tally[0], state.density, state.trial_density
+def likelihood_change(units: Units, model: Model, state: State, total: float) -> float:
+    """Update the density by what the trial changes, and return the change in Σ W log f."""
+    tally, density, out = state.tally[0], state.density, state.trial_density
+    source, rescale = density, single(tally.total / total)
     for k in range(tally.slots):
         if k >= tally.atoms:
             fill_column(units, model, state, k)
         if state.trial[k] != state.weight[k]:
-            change, column = state.trial[k] - state.weight[k], state.column[k]
+            change, column = single((state.trial[k] - state.weight[k]) / total), state.column[k]
             for m in range(out.size):
-                out[m] = source[m] + change * column[m]
-            source = out
-    cancelled = 0
+                out[m] = rescale * source[m] + change * column[m]
+            source, rescale = out, single(1)
+    least, cancelled = _CANCELLED * single(tally.total / total), False
     for m in range(out.size):
-        cancelled += out[m] < 1e-6 * state.density[m]
-    if cancelled:  # the subtraction lost too many digits
-        _mix(state, state.trial, tally.slots, out)
-    correction = log_correction(model.seen, state.passing, state.trial, tally.slots, total, tally.kept)
-    return _log_likelihood(model, out) - model.n * log(total) + correction
+        cancelled |= out[m] <= least * density[m]
+    if cancelled:
+        _mix(state, state.trial, tally.slots, total, out)
+    gain = single(0)
+    for m in range(out.size):
+        gain += model.multiplicity[m] * log_quotient(out[m], density[m])
+    return gain
 
 
 @helper
-def accept(state: State, log_likelihood: float) -> None:
+def accept(state: State, correction: float) -> None:
     """Make the trial the current state, moving the last atoms into the slots of removed ones."""
     tally = state.tally[0]
     size = tally.slots
@@ -142,7 +150,7 @@ def accept(state: State, log_likelihood: float) -> None:
             _copy(state.passing[size], state.passing[k])
     _copy(state.trial_density, state.density)
     tally.atoms = size
-    tally.log_likelihood = log_likelihood
+    tally.correction = correction
 
 
 @helper
@@ -152,50 +160,52 @@ def refresh(model: Model, state: State) -> None:
     tally = state.tally[0]
     for k in range(tally.atoms):
         state.weight[k] /= tally.total
-    _mix(state, state.weight, tally.atoms, state.density)
-    correction = log_correction(model.seen, state.passing, state.weight, tally.atoms, 1.0, tally.kept)
-    tally.log_likelihood = _log_likelihood(model, state.density) + correction
+    _mix(state, state.weight, tally.atoms, 1.0, state.density)
+    tally.correction = log_correction(model.seen, state.passing, state.weight, tally.atoms, 1.0, tally.kept)
 
 
 @helper
 def fill_column(units: Units, model: Model, state: State, slot: int) -> None:
     column, atom, scale = state.column[slot], state.atom[slot], state.scale[slot]
     for part in range(units.parts()):
-        if scale == 0.0:  # a loop of its own, with the family's simpler formula for points
-            for m in range(column.size):
-                _add_part(units, model, part, m, atom, 0.0, column)
-        else:
-            for m in range(column.size):
-                _add_part(units, model, part, m, atom, scale, column)
+        set_terms(units, model, state, part, slot)
+        for m in range(column.size):
+            column[m] = (column[m] if part else LEAST_LIKELIHOOD) + term(state, m)
     for m in range(model.seen.weight.size):
         state.passing[slot, m] = units.outside(column.size + m, atom, scale, model.seen.low[m], model.seen.high[m])
 
 
 @helper
-def _add_part(units: Units, model: Model, part: int, m: int, atom: float, scale: float, column: Floats) -> None:
-    exponent, factor = units.likelihood(part, m, atom, scale)
-    column[m] = (column[m] if part else 0.0) + factor * exp(model.lift[m] + exponent)
+def set_terms(units: Units, model: Model, state: State, part: int, slot: int) -> None:
+    """The family works in double precision, so it has a loop of its own. For points, its formula is simpler."""
+    exponents, factors, atom, scale = state.terms[0], state.terms[1], state.atom[slot], state.scale[slot]
+    if scale == 0.0:
+        for m in range(exponents.size):
+            exponent, factors[m] = units.likelihood(part, m, atom, 0.0)
+            exponents[m] = model.lift[m] + exponent
+    else:
+        for m in range(exponents.size):
+            exponent, factors[m] = units.likelihood(part, m, atom, scale)
+            exponents[m] = model.lift[m] + exponent
 
 
 @helper
-def _log_likelihood(model: Model, density: Floats) -> float:
-    total = 0.0
-    for m in range(density.size):
-        total += model.multiplicity[m] * log(density[m])
-    return total
+def term(state: State, m: int) -> float:
+    """The part of the likelihood that `set_terms` last described, at a node."""
+    return state.terms[1, m] * scaled_exp(state.terms[0, m])
 
 
 @helper
-def _mix(state: State, weights: Floats, size: int, out: Floats) -> None:
+def _mix(state: State, weights: Floats, size: int, total: float, out: Singles) -> None:
     for m in range(out.size):
         out[m] = 0.0
     for k in range(size):
-        weight, column = weights[k], state.column[k]
+        weight, column = single(weights[k] / total), state.column[k]
         for m in range(out.size):
             out[m] += weight * column[m]
 
 
 @helper
-def _copy(source: Floats, out: Floats) -> None:
+def _copy(source: np.ndarray, out: np.ndarray) -> None:
     for m in range(out.size):
         out[m] = source[m]

@@ -11,6 +11,7 @@ from dpshrink.numerics.vectormath import log
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.samplers.atoms import moves, splits
 from dpshrink.samplers.atoms.newton import Choice, draw_choice, log_way_back, newton
+from dpshrink.samplers.atoms.selection import log_correction
 from dpshrink.samplers.atoms.state import (
     SPARE,
     Model,
@@ -18,9 +19,9 @@ from dpshrink.samplers.atoms.state import (
     accept,
     begin,
     fill_column,
+    likelihood_change,
     prior_change,
     refresh,
-    trial_log_likelihood,
 )
 from dpshrink.samplers.convergence import WORK_PER_CALL
 
@@ -86,7 +87,7 @@ def propose(units: Units, model: Model, state: State, rng: np.random.Generator, 
 
 @large_helper
 def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, order: Ints) -> None:
-    choice = draw_choice(model, rng)
+    tally, choice = state.tally[0], draw_choice(model, rng)
     for move in order:
         log_ratio = propose(units, model, state, rng, move, choice)
         if log_ratio == moves.NO_MOVE:
@@ -94,11 +95,12 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
         log_prior, total = prior_change(model, state)
         if log_prior == -np.inf:
             continue
-        log_likelihood = trial_log_likelihood(units, model, state, total)
+        log_ratio += log_prior + likelihood_change(units, model, state, total)
         if move == Move.NEWTON:
             log_ratio += log_way_back(units, model, state, choice, total)
-        if log(1.0 - rng.random()) < log_ratio + log_prior + log_likelihood - state.tally[0].log_likelihood:
-            accept(state, log_likelihood)
+        correction = log_correction(model.seen, state.passing, state.trial, tally.slots, total, tally.kept)
+        if log(1.0 - rng.random()) < log_ratio + correction - tally.correction:
+            accept(state, correction)
     if model.seen.learns_kept:
         moves.walk_kept(model, state, rng)
 
@@ -112,9 +114,9 @@ def _keep(units: Units, model: Model, state: State, record: Record, draw: int) -
     for m in range(rule.size):
         rule[m] = 0.0
     for k in range(tally.atoms):
-        atom, weight, scale, column = state.atom[k], state.weight[k], state.scale[k], state.column[k]
+        atom, weight, scale, column = state.atom[k], state.weight[k] / tally.total, state.scale[k], state.column[k]
         record.atoms[0, first + k] = atom
-        record.atoms[1, first + k] = weight / tally.total
+        record.atoms[1, first + k] = weight
         record.atoms[2, first + k] = scale
         for m in range(rule.size):
             rule[m] += weight * column[m] * (units.posterior(units.parts() // 2, m, atom, scale)[0] - record.origin[m])
