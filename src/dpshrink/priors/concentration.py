@@ -78,7 +78,7 @@ class Concentration:
         result = np.empty(counts.size)
         for count in np.unique(counts):
             log_mass = self._log_mass + count * self.log_alpha
-            cdf = np.exp(log_mass - log_mass.max()).cumsum()
+            cdf = np.exp((log_mass - log_mass.max()).clip(-100)).cumsum()
             chosen = counts == count
             result[chosen] = np.exp(self.log_alpha[cdf.searchsorted(cdf[-1] * rng.random(chosen.sum()))])
         return result

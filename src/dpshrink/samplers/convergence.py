@@ -25,6 +25,7 @@ _MOST_BATCHES = 9
 _MOST_FIRST_DRAWS = 256  # kept of a batch
 # On large data, chains that have converged go on towards this error for about as long as reading the data takes.
 _SMALL_ERROR, _SPARE_WORK_PER_UNIT = 0.2, 2000.0
+_LARGE, _ERROR_PER_UNIT = 10_000, 1e-5  # beyond so many units, this error in each (0.003 se) is of no use to remove
 _MOST_ATOMS = 2_000_000  # kept in all draws together
 
 
@@ -75,8 +76,10 @@ def pool_moments(batches: Sequence[Batch]) -> Floats:
     return pooled
 
 
-def diagnose(batches: list[list[Batch]], importance: Floats, tolerance: float | None) -> dict[str, Any]:
-    """Summarise equally long batches, a list for each chain."""
+def diagnose(
+    batches: list[list[Batch]], importance: Floats, tolerance: float | None, unnoticed: float = 0.0
+) -> dict[str, Any]:
+    """Summarise equally long batches, a list for each chain. By default, an `unnoticed` error is allowed."""
     means = np.array([[batch.moments[0] for batch in chain] for chain in batches])
     chains, count, _ = means.shape
 
@@ -90,7 +93,7 @@ def diagnose(batches: list[list[Batch]], importance: Floats, tolerance: float | 
     error = max(spread(count) / (chains * count), spread(1) / chains)
     if batches[0][0].dropped:
         error += variance * batches[0][0].dropped / (chains * count * len(batches[0][0].draws))
-    target = _TOLERANCE * max(1.0, variance) if tolerance is None else tolerance
+    target = max(_TOLERANCE * max(1.0, variance), unnoticed) if tolerance is None else tolerance
     halves = spread(2) if count > 1 else 0.0
     within = variance - halves * (1 - 1 / (2 * chains))
     return {
@@ -116,6 +119,8 @@ def run_until_converged(
         sweeps, spare_work = max(32, sweeps // 4), 0.0
     draws, stop = min(sweeps // chains[0].thinning, _MOST_FIRST_DRAWS), Event()
     rounds: list[list[Batch]] = []
+    unnoticed = _ERROR_PER_UNIT * n * (n > _LARGE)
+    enough = max(_SMALL_ERROR, unnoticed)
     with thread_map(len(chains)) as each:
         try:
             work = sum(each(methodcaller("warm_up", stop), chains))
@@ -128,9 +133,9 @@ def run_until_converged(
                 if len(rounds) < _FIRST_CHECK and not spent:
                     continue
                 by_chain = [list(batches) for batches in zip(*rounds, strict=True)]
-                report = diagnose(by_chain, chains[0].importance, effort.tolerance)
+                report = diagnose(by_chain, chains[0].importance, effort.tolerance, unnoticed)
                 _log.info("Monte Carlo error %.3g, aiming at %.3g", report["mc_error"], report["mc_error_target"])
-                if spent or (report["converged"] and (report["mc_error"] <= _SMALL_ERROR or work > spare_work)):
+                if spent or (report["converged"] and (report["mc_error"] <= enough or work > spare_work)):
                     break
                 if len(rounds) > _MOST_BATCHES:
                     sweeps *= 2

@@ -12,6 +12,9 @@ from dpshrink.priors.mixture import Deferred, Draws
 from dpshrink.samplers.atoms.chain import AtomChain, AtomTarget
 from dpshrink.samplers.convergence import CHAINS, Effort, run_until_converged
 
+_THINNING_ERROR = 0.1  # the most that thinning adds, as a share of the error; tuned on `speed`
+_FEWEST_DRAWS = 128  # for the tails of intervals
+
 
 class Run(NamedTuple):
     draws: Draws | Deferred
@@ -35,8 +38,18 @@ def run_atoms(nodes: Nodes, base: BaseMeasure, alpha: Alpha, effort: Effort, mos
         report["warnings"].append("the data need more atoms than the sampler can hold; use fit_smooth_dp or fit_npmle")
     if nodes.cut is not None:
         report["kept"] = float(np.mean([chain.kept_draws[-len(batches) // CHAINS :] for chain in chains]))
-    draws = Draws.join([batch.draws for batch in batches])
+    draws = _enough(Draws.join([batch.draws for batch in batches]), report)
     return Run(draws, report, target.concentration.sample(draws.sizes, effort.rng), target.concentration, draws.sizes)
+
+
+def _enough(draws: Draws, report: dict[str, Any]) -> Draws:
+    """Every draw costs time for every unit, so drop those that the error can spare, and report what that adds."""
+    spare = min(report["mc_error_target"] - report["mc_error"], _THINNING_ERROR * report["mc_error"])
+    if spare <= 0:
+        return draws
+    kept = draws.thinned(max(_FEWEST_DRAWS, int(1 / (1 / len(draws) + spare / report["rule_variance"])) + 1))
+    report["mc_error"] += report["rule_variance"] * (1 / len(kept) - 1 / len(draws))
+    return kept
 
 
 def with_advice(report: dict[str, Any], sampler: str, option: str) -> dict[str, Any]:
