@@ -135,12 +135,11 @@ def test_the_sampler_matches_the_sum_over_partitions(name):
         logs = evaluate(family.units(), np.outer(theta, np.ones(5)), tau[:, None])[0]
         joint = np.exp(subsets(5) @ logs.T) * chance
         if seed == 0 or name == "student":  # its noise is learned anew with each seed
-            units = family.units()
             atoms = (
                 Draws(*(np.array([v]) for v in (a, 1.0, s)), np.arange(2), family.shape)
                 for a, s in zip(theta, tau, strict=True)
             )
-            means = np.array([condition(family, atom, None, units=units).moments[0] for atom in atoms])
+            means = np.array([condition(family, atom, None).moments[0] for atom in atoms])
         exact = sum_over_partitions(
             fit.data, SMOOTH_ALPHA, np.log(joint.sum(axis=1)), joint @ means / joint.sum(axis=1)[:, None], 0.0
         )
@@ -195,6 +194,18 @@ def test_many_units_get_what_a_few_of_them_would(name):
 def test_a_moderated_se_has_the_tails_of_a_t(df):
     tails = np.array([0.1, 1e-2, 1e-3, 1e-4])
     units = Moderated(np.zeros(1), 2.0, df).prepared(np.ones(1, bool), None, None).units()
-    chance = units.height * units.sigma / 2
-    ours = np.sum(chance * stats.norm.sf(2 * stats.t.isf(tails, df) / units.sigma), axis=0)
+    chance = units.height / units.inverse_sigma / 2
+    ours = np.sum(chance * stats.norm.sf(2 * stats.t.isf(tails, df) * units.inverse_sigma), axis=0)
     np.testing.assert_allclose(ours, tails, rtol=0.4 if df < 10 else 0.1)
+
+
+def test_rules_from_the_table_match_those_worked_out_for_each_unit():
+    rng = np.random.default_rng(0)
+    df = np.exp(rng.uniform(0, 6, 3000))
+    se = np.exp(rng.normal(0, 1, 3000)) * np.sqrt(rng.chisquare(df) / df)
+    noise = fit_smooth_dp(rng.normal(0, se[:300]), se[:300], df=df[:300]).data.rows.noise
+    together = noise.rules(se, df)
+    apart = np.concatenate([noise.rules(se[at : at + 1000], df[at : at + 1000]) for at in (0, 1000, 2000)], axis=2)
+    ours, exact = (np.sum(chance * stats.norm.pdf(2 * se, 0, sigma), axis=0) for sigma, chance in (together, apart))
+    assert not np.array_equal(ours, exact)
+    np.testing.assert_allclose(ours, exact, rtol=0.01)

@@ -17,6 +17,8 @@ from dpshrink.families.counts import (
     check_counts,
     concentration,
     log_shortfall,
+    own_or,
+    unless_all,
 )
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import check_columns, refuse
@@ -95,7 +97,8 @@ class Binomial(Counts):
 
     def units(self) -> "BinomialUnits":
         successes, failures = self._margins()
-        return BinomialUnits(successes.copy(), failures, self.offset.copy(), self.stretch.copy(), self._near_peaks())
+        placement = unless_all(self.offset, 0.0), unless_all(self.stretch, 1.0)
+        return BinomialUnits(successes.copy(), failures, *placement, self._near_peaks())
 
     def log_peaks(self) -> Floats:
         successes, failures = self._margins()
@@ -131,8 +134,8 @@ class Binomial(Counts):
 class BinomialUnits(NamedTuple):
     successes: Floats
     failures: Floats
-    offset: Floats
-    stretch: Floats
+    offset: Floats | None
+    stretch: Floats | None
     peak: Floats
 
     def parts(self) -> int:
@@ -158,7 +161,7 @@ class BinomialUnits(NamedTuple):
         by_total = digamma_error(a + b + y + f) - digamma_error(a + b)
         by_log_a = a * (rise + digamma_error(a + y) - digamma_error(a) - by_total)
         by_log_b = b * (fall + digamma_error(b + f) - digamma_error(b) - by_total)
-        return self.stretch[unit] * (p * by_log_a - q * by_log_b), -2.0 * (by_log_a + by_log_b)
+        return own_or(self.stretch, unit, 1.0) * (p * by_log_a - q * by_log_b), -2.0 * (by_log_a + by_log_b)
 
     def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
         """A beta distribution with the shapes a + y and b + f."""
@@ -186,15 +189,16 @@ class BinomialUnits(NamedTuple):
         return max(1.0 - below, 0.0) + LEAST_SEEN
 
     def slope(self, unit: int, value: float) -> float:
-        return self.stretch[unit] * value * (1.0 - value)
+        return own_or(self.stretch, unit, 1.0) * value * (1.0 - value)
 
 
 @helper
 def _terms(units: BinomialUnits, unit: int, atom: float, scale: float) -> tuple[float, float, float, float, float]:
     """The atom's logit, p, q, a and b."""
-    logit = units.offset[unit] + units.stretch[unit] * atom
+    stretch = own_or(units.stretch, unit, 1.0)
+    logit = own_or(units.offset, unit, 0.0) + stretch * atom
     logit = logit if logit < LARGEST_LOGIT else LARGEST_LOGIT
-    odds, shape = exp(logit), concentration(units.stretch[unit] * scale)
+    odds, shape = exp(logit), concentration(stretch * scale)
     q = 1.0 / (1.0 + odds)
     return logit, odds * q, q, shape * (1.0 + odds), shape * (1.0 + 1.0 / odds)
 

@@ -63,8 +63,8 @@ def _compress(family: Family, fineness: Fineness) -> Nodes:
     kinds = family.kinds()
     if kinds is None and z.size <= _GAUSS_NODES:
         return Nodes(family, np.ones(z.size), z, z)
-    if fineness.width > FOR_POINTS.width and (family.has_few_values or np.ptp(unrepeated(se)) == 0):
-        fineness = FOR_POINTS  # counts and equal se need few nodes anyway
+    if fineness.width > FOR_POINTS.width and np.ptp(unrepeated(se)) == 0:
+        fineness = FOR_POINTS  # equal se need few nodes anyway
     cells = group(z, se, fineness.width, fineness.height, kinds)
     on_a_line = (cells.box[2] == cells.box[3]) & (kinds is None)
     if on_a_line.all():

@@ -26,7 +26,6 @@ NEARLY_ZERO = -LEAST_SHAPE / 2  # interpolation may ask for a count this far bel
 class Counts(Family):
     """A count for each unit, and a `size`: its exposure or its trials. Under a trend, the prior is `stretch`ed."""
 
-    has_few_values = True
     noise_power = -0.5
     precision_is_given = True
     largest_scale = 4.0
@@ -162,6 +161,18 @@ def log_shortfall(counts: Floats, drop: Floats | float) -> Floats:
     """How far the log of an expected count can fall below that of a count, before its log-likelihood drops so much."""
     ratio = drop / np.maximum(counts, 1e-300)
     return np.sqrt(2 * ratio) + ratio
+
+
+def unless_all(values: Floats, usual: float) -> Floats | None:
+    """None if all are `usual`. Kernels are compiled apart for that case, and do an atom's own arithmetic only once."""
+    return None if (values == usual).all() else values.copy()
+
+
+@helper
+def own_or(values: Floats | None, unit: int, usual: float) -> float:
+    if values is None:
+        return usual
+    return values[unit]
 
 
 @helper

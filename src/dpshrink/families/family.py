@@ -67,7 +67,6 @@ class Family(ABC):
     value_name: ClassVar[str] = "estimate"
     needs: ClassVar[str] = "an estimate and a positive, finite standard error"  # for a row to be of use
     is_normal: ClassVar[bool] = False  # whether the units are exactly their `stand_in`
-    has_few_values: ClassVar[bool] = False  # whether many units are alike, so that few nodes stand for them
     columns: ClassVar[tuple[str, ...]]
     shape: ClassVar[Shape] = NORMAL
     largest_scale: ClassVar[float] = np.inf  # of an atom

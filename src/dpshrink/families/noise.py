@@ -1,6 +1,7 @@
 """The prior of the noise behind estimated standard errors, and how it is learned from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.quadrature import gauss_rules
 
 MOST_PARTS = 6  # of a rule; the moments behind a longer one lose too many digits
-_MOST_RULES = 20_000  # for more distinct units than this, the se and df of a rule are rounded
+_MOST_RULES = 2000  # for more distinct units than this, rules are interpolated in a table
+_SE_STEP, _DF_STEP = 0.04, 0.15  # of that table, in logs; tuned, to give a posterior mean to within 0.005 se
 _RULES_AT_ONCE = 2000  # bounds the memory
 _MOST_UNITS = 50_000  # enough to learn the prior from
 
@@ -30,15 +32,41 @@ class NoisePrior:
     def rules(self, se: Floats, df: Floats) -> tuple[Floats, Floats]:
         """The σ and the chance of each part, with a column for each unit."""
         # A unit beyond the learned range is treated as one at its edge, in units of its own se.
-        keys = np.log(se).clip(*self.log_se_range) + 1j * np.log(df.clip(0, KNOWN_DF))
-        distinct, inverse = np.unique(keys, return_inverse=True)
+        log_se, log_df = np.log(se).clip(*self.log_se_range), np.log(df.clip(0, KNOWN_DF))
+        distinct, inverse = np.unique(log_se + 1j * log_df, return_inverse=True)
         if distinct.size > _MOST_RULES:
-            distinct, inverse = np.unique(
-                (keys.real * 500).round() / 500 + 1j * (keys.imag * 50).round() / 50, return_inverse=True
-            )
-        pieces = np.array_split(distinct, 1 + distinct.size // _RULES_AT_ONCE)
-        offsets, chances = np.concatenate([self._rules(piece.real, np.exp(piece.imag)) for piece in pieces], axis=1)
-        return se * np.exp(offsets[inverse].T * (df < KNOWN_DF)), chances[inverse].T
+            offsets, chances = self._interpolated(log_se, log_df)
+        else:
+            offsets, chances = self._in_pieces(distinct)[:, inverse]
+        return se * np.exp(offsets.T * (df < KNOWN_DF)), chances.T
+
+    def _interpolated(self, log_se: Floats, log_df: Floats) -> Floats:
+        row, up = np.divmod((log_se - self.log_se_range[0]) / _SE_STEP, 1)
+        column, right = np.divmod(log_df / _DF_STEP, 1)
+        result = np.zeros((2, log_se.size, self.parts))
+        for at in np.unique(column).astype(int):
+            own = np.flatnonzero(column == at)
+            below, shares = row[own].astype(int), (1 - right[own], right[own])
+            for table, share in zip(map(self._column, (at, at + 1)), shares, strict=True):
+                low, high = table[:, below], table[:, below + 1]
+                result[:, own] += share[:, None] * (low + up[own, None] * (high - low))
+        return result
+
+    def _column(self, at: int) -> Floats:
+        """Of the table: the rules at one df."""
+        if at not in self._known_columns:
+            log_se = np.arange(self.log_se_range[0], self.log_se_range[1] + 2 * _SE_STEP, _SE_STEP)
+            self._known_columns[at] = self._in_pieces(log_se + 1j * at * _DF_STEP)
+        return self._known_columns[at]
+
+    @cached_property
+    def _known_columns(self) -> dict[int, Floats]:
+        return {}
+
+    def _in_pieces(self, keys: np.ndarray) -> Floats:
+        """Each key is log se + i log df."""
+        pieces = np.array_split(keys, 1 + keys.size // _RULES_AT_ONCE)
+        return np.concatenate([self._rules(piece.real, np.exp(piece.imag)) for piece in pieces], axis=1)
 
     def _rules(self, log_se: Floats, df: Floats) -> tuple[Floats, Floats]:
         """Gauss rules for log(σ / se), whose log-likelihood at x is −df (x + e^(−2x) / 2)."""

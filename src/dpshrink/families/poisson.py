@@ -14,6 +14,8 @@ from dpshrink.families.counts import (
     check_counts,
     concentration,
     log_shortfall,
+    own_or,
+    unless_all,
 )
 from dpshrink.families.family import Placed
 from dpshrink.numerics.checks import Support, check_columns, refuse
@@ -95,8 +97,8 @@ class Poisson(Counts):
         return rng.poisson((values * self.exposure).clip(0, 1e15)) / self.exposure
 
     def units(self) -> "PoissonUnits":
-        counts, padded = self.counts.copy(), self.counts + 0.5
-        return PoissonUnits(counts, self.exposure.copy(), self.stretch.copy(), counts * np.log(self.exposure / padded))
+        constant = self.counts * np.log(self.exposure / (self.counts + 0.5))
+        return PoissonUnits(self.counts.copy(), self.exposure.copy(), unless_all(self.stretch, 1.0), constant)
 
     def log_peaks(self) -> Floats:
         return self.counts * (np.log(self.counts + 0.5) - 1) - gammaln(self.counts + 1)
@@ -128,7 +130,7 @@ class Poisson(Counts):
 class PoissonUnits(NamedTuple):
     counts: Floats
     exposure: Floats
-    stretch: Floats
+    stretch: Floats | None
     constant: Floats  # y log(exposure / (y + ½))
 
     def parts(self) -> int:
@@ -137,7 +139,7 @@ class PoissonUnits(NamedTuple):
     def likelihood(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
         """The negative binomial of mean M = exposure × e^θ, with its gamma functions in Stirling's form."""
         y, a, mean = _terms(self, unit, atom, scale)
-        common = self.constant[unit] + y * self.stretch[unit] * atom
+        common = self.constant[unit] + y * own_or(self.stretch, unit, 1.0) * atom
         if scale == 0.0:
             return common + y - mean, 1.0
         exponent = (a + y) * log_ratio(a + y, a + mean, y - mean) + stirling_error(a + y) - stirling_error(a)
@@ -147,12 +149,12 @@ class PoissonUnits(NamedTuple):
         y, a, mean = _terms(self, unit, atom, scale)
         excess = (y - mean) / (a + mean)
         by_shape = log_ratio(a + y, a + mean, y - mean) - excess + digamma_error(a + y) - digamma_error(a)
-        return self.stretch[unit] * a * excess, -2.0 * a * by_shape
+        return own_or(self.stretch, unit, 1.0) * a * excess, -2.0 * a * by_shape
 
     def posterior(self, part: int, unit: int, atom: float, scale: float) -> tuple[float, float]:
         """A gamma distribution of shape a + y."""
         y, a, mean = _terms(self, unit, atom, scale)
-        rate = exp(self.stretch[unit] * atom)
+        rate = exp(own_or(self.stretch, unit, 1.0) * atom)
         if scale == 0.0:
             return rate, 0.0
         rate *= (a + y) / (a + mean)
@@ -171,11 +173,11 @@ class PoissonUnits(NamedTuple):
         return max(1.0 - below, 0.0) + LEAST_SEEN
 
     def slope(self, unit: int, value: float) -> float:
-        return self.stretch[unit] * value
+        return own_or(self.stretch, unit, 1.0) * value
 
 
 @helper
 def _terms(units: PoissonUnits, unit: int, atom: float, scale: float) -> tuple[float, float, float]:
     """The count, the atom's shape, and the count that it expects."""
-    stretch = units.stretch[unit]
+    stretch = own_or(units.stretch, unit, 1.0)
     return units.counts[unit], concentration(stretch * scale), units.exposure[unit] * exp(stretch * atom)
