@@ -195,7 +195,7 @@ class Extras(Options):
     groups: Path | None = option("a table with a row for each group of --by", "FILE", type=Path)
     effects: Path | None = option("a table with the effect of each level of each covariate", "FILE", type=Path)
     plot: Path | None = option("pictures of the fit, as .png, .pdf or .svg", "FILE", type=Path)
-    label: str | None = option("the units' names in the plot (default: the first column of text)", "COL")
+    label: str | None = option("the units' names in the plot (default: the most varied column of text)", "COL")
 
 
 FIT_OPTIONS = (Columns, Estimator, Added, Extras, Reading)

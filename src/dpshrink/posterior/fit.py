@@ -141,11 +141,10 @@ class Fit:
         """(size, n) joint posterior draws of all the means."""
         if check_count("size", size, 1) * self.mean.size > MAX_SAMPLED_VALUES:
             raise ValueError(f"size × n may be at most {MAX_SAMPLED_VALUES:,}; sample in parts, with different seeds")
-        result = np.empty((size, self.mean.size))
-        for row, values in enumerate(
-            self._summaries.samples(size, np.random.default_rng(check_count("seed", seed, 0)))
-        ):
-            result[row] = values
+        result, done = np.empty((size, self.mean.size)), 0
+        for batch in self._summaries.samples(size, np.random.default_rng(check_count("seed", seed, 0))):
+            result[done : done + len(batch)] = batch
+            done += len(batch)
         return result
 
     def predict(
@@ -268,7 +267,7 @@ class Fit:
         known, rng = ~np.isnan(self.mean), np.random.default_rng(check_count("seed", seed, 0))
         if not known.any():
             return np.full((len(Ranks._fields), known.size), np.nan)
-        rows = summarize(values[known] for values in self._summaries.samples(count, rng))
+        rows = summarize(batch[:, known] for batch in self._summaries.samples(count, rng))
         result = np.full((len(rows), known.size), np.nan)
         result[:, known] = rows
         return result

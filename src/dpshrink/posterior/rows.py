@@ -57,7 +57,7 @@ class RowSummaries:
         return self._each_row(self.units.quantiles(levels), lambda z: z)
 
     def samples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        return (self._each_row(values[None], lambda z: z)[0] for values in self.units.samples(count, rng))
+        return (self._each_row(batch, lambda z: z) for batch in self.units.samples(count, rng))
 
     def _sides(self, chances: Floats, threshold: float, margin: float = 0.0) -> Floats:
         low, high = threshold - margin, threshold + margin

@@ -112,10 +112,12 @@ class Draws:
         """At most `count` evenly spaced draws."""
         if count >= len(self):
             return self
-        chosen = np.zeros(len(self), dtype=bool)
-        chosen[np.arange(count) * len(self) // count] = True
-        starts = np.concatenate([[0], self.sizes[chosen].cumsum()])
-        return self._with_atoms(np.repeat(chosen, self.sizes), starts)
+        return self.take(np.arange(count) * len(self) // count)
+
+    def take(self, positions: Ints) -> "Draws":
+        sizes = self.sizes[positions]
+        starts = np.append(0, sizes.cumsum())
+        return self._with_atoms(np.arange(starts[-1]) + np.repeat(self.starts[positions] - starts[:-1], sizes), starts)
 
     def near(self, low: float, high: float, reach: float) -> "Draws":
         """Without the points over `reach` further from all of [low, high] than another. Weights keep their scale."""

@@ -17,13 +17,13 @@ from dpshrink.priors.mixture import Draws
 from dpshrink.summaries.calibration import Resolution, chance_at_null, least_sd
 from dpshrink.summaries.components import component_labels
 
-_BLOCK = 64  # units at a time: loops over them vectorise, and their scratch space stays in the cache
+_BLOCK = 128  # units at a time: loops over them vectorise, and their scratch space stays in the cache
 _WORK_PER_CALL = 10_000_000  # units × atoms
 _MANY_ATOMS = 200  # in a draw; from here it pays to give neighbouring units only the atoms near them
 _TINY = 1e-300
-_CHANCE, _MEAN, _VARIANCE = range(3)  # the first axis of the scratch arrays
+_CHANCE, _MEAN, _VARIANCE, _ORIGIN = range(4)  # the first axis of the scratch arrays
 _unsigned: Any = np.uint64  # an index that cannot be negative needs no check, so its loop vectorises
-_NOTHING = np.empty(0)
+_NOTHING = np.empty((0, 0))
 
 
 class Answers(NamedTuple):
@@ -33,7 +33,7 @@ class Answers(NamedTuple):
     log_evidence: Floats  # one row: the log of the marginal likelihood, below the unit's peak
     tails: Floats  # the chances of lying below, at and above the threshold
     quantiles: Floats
-    picked: Floats  # the mean and variance of a component that is drawn at random
+    picked: Floats  # for each draw, the mean of a term that is drawn at random; then for each its variance
 
 
 class _Prior(NamedTuple):
@@ -42,22 +42,24 @@ class _Prior(NamedTuple):
     scales: Floats
     starts: Ints
     component: Ints
+    is_first: np.ndarray  # whether an atom is the first of its component
     blur: Floats  # by component, in units of the resolution
 
 
 class _Questions(NamedTuple):
-    resolution: Floats  # by unit, as are the next four
+    resolution: Floats  # by unit, as are the next three
     se: Floats
     threshold: Floats
     margin: Floats
-    uniform: Floats
+    uniform: Floats  # a row for each draw
     levels: Floats  # a row for each quantile
 
 
 class _Scratch(NamedTuple):
     terms: Floats  # 3 × the terms of one draw × block
-    merged: Floats  # 3 × components × block
+    merged: Floats  # 4 × components × block
     peak: Floats
+    exponents: Floats
     total: Floats
     evidence: Floats
     packed: Floats  # 3 × the components that matter to one unit
@@ -71,17 +73,13 @@ def condition(
     is_null: bool = False,
     levels: Sequence[float | Floats] = (),
     uniform: Floats | None = None,
-    units: Units | None = None,
 ) -> Answers:
-    """Answer the questions that are given. If the `threshold` `is_null`, all that is too near it counts as at it.
-
-    A caller that asks often may give the family's `units`; they are then answered in one call.
-    """
+    """Answer the questions that are given. If the `threshold` `is_null`, all that is too near it counts as at it."""
     size, (z, se) = len(family), family.stand_in()
-    rows = 2, 1, 0 if threshold is None else 3, len(levels), 0 if uniform is None else 2
+    rows = 2, 1, 0 if threshold is None else 3, len(levels), 0 if uniform is None else 2 * len(draws)
     answers = Answers(*(np.empty((count, size)) for count in rows))
     thresholds = np.broadcast_to(0.0 if threshold is None else threshold, size)
-    step = max(_BLOCK, _WORK_PER_CALL // draws.atoms.size if units is None else size)
+    step = max(_BLOCK, _WORK_PER_CALL // draws.atoms.size)
     order = np.argsort(z) if size > step and draws.atoms.size > _MANY_ATOMS * len(draws) else None
 
     def answer(part: slice) -> None:
@@ -97,9 +95,9 @@ def condition(
         elif resolution is not None:
             rho = resolution.by_unit(own_se)
         own_levels = np.array([np.broadcast_to(level, size)[at] for level in levels]).reshape(-1, own_se.size)
-        own_uniform = _NOTHING if uniform is None else uniform[at]
+        own_uniform = _NOTHING if uniform is None else np.ascontiguousarray(uniform[:, at])
         questions = _Questions(rho, own_se, thresholds[at].astype(float), margin, own_uniform, own_levels)
-        for whole, piece in zip(answers, _run(units or some.units(), near, resolution, questions, rows), strict=True):
+        for whole, piece in zip(answers, _run(some.units(), near, resolution, questions, rows), strict=True):
             whole[:, at] = piece
 
     in_slices(answer, size, step)
@@ -114,10 +112,13 @@ def _run(
     if resolution is not None:
         weights = draws.weights + _TINY
         blur = np.bincount(component, weights * resolution.blur_by_atom(draws)) / np.bincount(component, weights)
-    prior = _Prior(draws.atoms, draws.weights, draws.scales, draws.starts, component, blur)
+    first = np.empty(blur.size, int)
+    first[component[::-1]] = np.arange(component.size)[::-1]
+    is_first = first[component] == np.arange(component.size)
+    prior = _Prior(draws.atoms, draws.weights, draws.scales, draws.starts, component, is_first, blur)
     terms, components = units.parts() * draws.sizes.max(), units.parts() * blur.size
-    peak, total, evidence = np.empty((3, _BLOCK))
-    blocks = np.empty((3, terms, _BLOCK)), np.empty((3, components, _BLOCK)), peak, total, evidence
+    peak, exponents, total, evidence = np.empty((4, _BLOCK))
+    blocks = np.empty((3, terms, _BLOCK)), np.empty((4, components, _BLOCK)), peak, exponents, total, evidence
     answers = Answers(*(np.empty((count, questions.se.size)) for count in rows))
     _answer(units, prior, questions, _Scratch(*blocks, np.empty((3, components))), answers)
     return answers
@@ -130,23 +131,23 @@ def _answer(units: Units, prior: _Prior, questions: _Questions, scratch: _Scratc
         _begin(units, prior, scratch, first, size)
         for draw in range(prior.starts.size - 1):
             _weigh_terms(units, prior, scratch, draw, first, size)
-            _merge_terms(units, prior, scratch, draw, size)
+            _add_terms(units, prior, scratch, draw, size)
+            if len(out.picked):
+                _pick(units, prior, questions, scratch, out.picked, draw, first, size)
+        _centre(scratch.merged, size)
         _moments(scratch.merged, out.moments, first, size)
         for i in range(size):
             out.log_evidence[0, first + i] = scratch.peak[i] + log(scratch.evidence[i] / (prior.starts.size - 1))
         _blur(units, prior, questions, scratch, out.moments[1, first:], first, size)
         if len(out.tails):
             _tails(units, questions, scratch.merged, out.tails, first, size)
-        if len(out.quantiles) or len(out.picked):
+        if len(out.quantiles):
             for i in range(size):
                 unit, count = first + i, _pack(scratch, i)
                 for row in range(len(out.quantiles)):
                     mean, sd = out.moments[0, unit], out.moments[1, unit]
                     level = questions.levels[row, unit]
                     out.quantiles[row, unit] = _quantile(units, scratch.packed, count, level, mean, sd)
-                if len(out.picked):
-                    k = _pick(scratch.packed, count, questions.uniform[unit])
-                    out.picked[0, unit], out.picked[1, unit] = scratch.packed[_MEAN, k], scratch.packed[_VARIANCE, k]
 
 
 @helper
@@ -171,7 +172,7 @@ def _begin(units: Units, prior: _Prior, scratch: _Scratch, first: int, size: int
 @helper
 def _weigh_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, first: int, size: int) -> None:
     """Set the odds, mean and variance of each term of one draw, and the factor that turns odds into chances."""
-    terms, total, term = scratch.terms, scratch.total, 0
+    terms, exponents, total, term = scratch.terms, scratch.exponents, scratch.total, 0
     for i in range(size):
         total[i] = 0.0
     for k in range(prior.starts[draw], prior.starts[draw + 1]):
@@ -179,11 +180,11 @@ def _weigh_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, firs
         for part in range(units.parts()):
             for i in range(size):
                 exponent, factor = units.likelihood(part, first + i, atom, scale)
-                odds = weight * factor * exp(exponent - scratch.peak[i])
-                terms[_CHANCE, term, i] = odds
-                total[i] += odds
-            for i in range(size):
+                exponents[i], terms[_CHANCE, term, i] = exponent - scratch.peak[i], weight * factor
                 terms[_MEAN, term, i], terms[_VARIANCE, term, i] = units.posterior(part, first + i, atom, scale)
+            for i in range(size):  # two short loops run faster than one long one
+                terms[_CHANCE, term, i] *= exp(exponents[i])
+                total[i] += terms[_CHANCE, term, i]
             term += 1
     for i in range(size):
         scratch.evidence[i] += total[i]
@@ -191,23 +192,34 @@ def _weigh_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, firs
 
 
 @helper
-def _merge_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, size: int) -> None:
-    """Welford's update of a weighted mean and variance, which cancels no digits."""
+def _add_terms(units: Units, prior: _Prior, scratch: _Scratch, draw: int, size: int) -> None:
+    """Sum each component's chances, and its moments about the mean of its first term, so that no digits cancel."""
     terms, merged, term = scratch.terms, scratch.merged, 0
     for k in range(prior.starts[draw], prior.starts[draw + 1]):
         for part in range(units.parts()):
             into = prior.component[k] * units.parts() + part
+            if prior.is_first[k]:
+                for i in range(size):
+                    merged[_ORIGIN, into, i] = terms[_MEAN, term, i]
             for i in range(size):
-                chance, before = terms[_CHANCE, term, i] * scratch.total[i], merged[_CHANCE, into, i]
-                inverse = 1.0 / (before + chance)
-                old, new = before * inverse, chance * inverse
-                gap = terms[_MEAN, term, i] - merged[_MEAN, into, i]
-                mean = terms[_MEAN, term, i] - old * gap if old < new else merged[_MEAN, into, i] + new * gap
-                variance = old * (merged[_VARIANCE, into, i] + new * gap * gap) + new * terms[_VARIANCE, term, i]
-                merged[_CHANCE, into, i] = before + chance
-                merged[_MEAN, into, i] = mean
-                merged[_VARIANCE, into, i] = variance if variance > 1e-200 else 0.0
+                chance = terms[_CHANCE, term, i] * scratch.total[i]
+                gap = terms[_MEAN, term, i] - merged[_ORIGIN, into, i]
+                merged[_CHANCE, into, i] += chance
+                merged[_MEAN, into, i] += chance * gap
+                merged[_VARIANCE, into, i] += chance * (terms[_VARIANCE, term, i] + gap * gap)
             term += 1
+
+
+@helper
+def _centre(merged: Floats, size: int) -> None:
+    """Turn the sums into each component's mean and variance."""
+    for k in range(merged.shape[1]):
+        for i in range(size):
+            inverse = 1.0 / merged[_CHANCE, k, i]
+            gap = merged[_MEAN, k, i] * inverse
+            variance = merged[_VARIANCE, k, i] * inverse - gap * gap
+            merged[_MEAN, k, i] = merged[_ORIGIN, k, i] + gap
+            merged[_VARIANCE, k, i] = variance if variance > 1e-12 * gap * gap + 1e-200 else 0.0
 
 
 @helper
@@ -236,12 +248,17 @@ def _blur(
     for k in range(merged.shape[1]):
         blur = prior.blur[k // units.parts()]
         for i in range(size):
-            width = least_sd(blur, questions.resolution[first + i], questions.se[first + i])
-            least, variance = (width * units.slope(first + i, merged[_MEAN, k, i])) ** 2, merged[_VARIANCE, k, i]
+            least = _least_variance(units, questions, blur, first + i, merged[_MEAN, k, i])
+            variance = merged[_VARIANCE, k, i]
             merged[_VARIANCE, k, i] = variance if variance > least else least
             floor[i] += merged[_CHANCE, k, i] * least
     for i in range(size):
         sd[i] = max(sd[i], np.sqrt(floor[i]))
+
+
+@helper
+def _least_variance(units: Units, questions: _Questions, blur: float, unit: int, mean: float) -> float:
+    return (least_sd(blur, questions.resolution[unit], questions.se[unit]) * units.slope(unit, mean)) ** 2
 
 
 @helper
@@ -272,12 +289,20 @@ def _pack(scratch: _Scratch, i: int) -> int:
 
 
 @helper
-def _pick(packed: Floats, count: int, uniform: float) -> int:
-    for k in range(count - 1):
-        uniform -= packed[_CHANCE, k]
-        if uniform < 0.0:
-            return k
-    return count - 1
+def _pick(
+    units: Units, prior: _Prior, questions: _Questions, scratch: _Scratch, out: Floats, draw: int, first: int, size: int
+) -> None:
+    """Choose one of the draw's terms for each unit by its chance, and blur it."""
+    terms, draws = scratch.terms, prior.starts.size - 1
+    last = (prior.starts[draw + 1] - prior.starts[draw]) * units.parts() - 1
+    for i in range(size):
+        term, left = 0, questions.uniform[draw, first + i] / (scratch.total[i] * draws) - terms[_CHANCE, 0, i]
+        while left >= 0.0 and term < last:
+            term += 1
+            left -= terms[_CHANCE, term, i]
+        blur, mean = prior.blur[prior.component[prior.starts[draw] + term // units.parts()]], terms[_MEAN, term, i]
+        least = _least_variance(units, questions, blur, first + i, mean)
+        out[draw, first + i], out[draws + draw, first + i] = mean, max(terms[_VARIANCE, term, i], least)
 
 
 @helper

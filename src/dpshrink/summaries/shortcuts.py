@@ -15,7 +15,8 @@ from dpshrink.summaries.components import condensed
 
 Question = Callable[[Family, Draws, Floats | float], Floats]
 
-_DIRECT_WORK = 500_000  # units × atoms; below this, interpolation costs more than it saves
+# Units × atoms, with equal se and without. Below these, interpolation costs more than it saves. Tuned on `speed`.
+_DIRECT_WORK, _DIRECT_UNEQUAL_WORK = 500_000, 3_000_000
 _EXACT_WORK = 10_000_000  # where nothing can be interpolated, up to here every unit gets all the draws
 _MANY = 5000  # units; with fewer, the draws differ too much to be averaged
 _COARSE_UNITS = 600.0  # every unit visits every component there, so they are only as fine as this many resolve
@@ -34,7 +35,8 @@ class Shortcuts:
         Units in a crowd get the average of the draws, with like atoms merged, unless `exact` can be had cheaply.
         """
         family = self._family
-        if draws.atoms.size * len(family) <= _DIRECT_WORK:
+        work = draws.atoms.size * len(family)
+        if work <= _DIRECT_WORK or (work <= _DIRECT_UNEQUAL_WORK and np.ptp(self._stand_in[1]) > 0):
             return ask(family, draws, argument)
         if np.ptp(argument) > 0 or not self._is_planar:
             return self._by_average_prior(ask, draws, np.broadcast_to(argument, len(family)))

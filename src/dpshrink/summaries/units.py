@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dpshrink.families.family import Family, Units
+from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.mixture import Draws
 from dpshrink.summaries.components import condensed
@@ -14,9 +14,10 @@ from dpshrink.summaries.learned import Learned
 from dpshrink.summaries.shortcuts import Shortcuts
 
 _TAIL_ATOMS, _TAIL_DRAWS = 1200, 128  # tails and quantiles use about this many atoms, from no fewer draws
+_SAMPLED_AT_ONCE, _LEAST_SAMPLE_COST = 500_000, 100  # in values, to bound the memory; a draw of G takes some too
 _TINY = 1e-250  # the least chance that is told from 0
-# What interpolation may add: to an interval's end, in se; to the root of a log chance; and to a log-likelihood.
-_END_ERROR, _DEPTH_ERROR, _EVIDENCE_ERROR = 0.01, 5e-3, 2e-3
+# What interpolation may add: to a mean and to an interval's end, in se; to the root of a log chance; to a log evidence.
+_MOMENT_ERROR, _END_ERROR, _DEPTH_ERROR, _EVIDENCE_ERROR = 3e-3, 0.01, 5e-3, 2e-3
 _EXACT = 1e-6  # the same, where the prior is known and nothing else is in error
 
 
@@ -72,9 +73,10 @@ class UnitSummaries:
         return self._shortcuts.each_unit(compute, self._fewer, self._end_tolerance, levels)[0]
 
     def samples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Joint draws: all the units of one share a draw of G."""
-        units = self.family.units()
-        return (draw_values(self.family, units, self.learned, rng)[0] for _ in range(count))
+        """Batches of joint draws, in rows. All the units of a row share a draw of G."""
+        step = max(_SAMPLED_AT_ONCE // max(len(self.family), _LEAST_SAMPLE_COST), 1)
+        for start in range(0, count, step):
+            yield draw_values(self.family, self.learned, min(step, count - start), rng)[0]
 
     def prior_samples(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, units) values of new units like these."""
@@ -103,8 +105,7 @@ class UnitSummaries:
         def compute(family: Family, draws: Draws, _: object) -> Floats:
             return condition(family, draws, self.learned.resolution).moments
 
-        # Interpolation adds at most 0.01 to the summed squared error, and nothing visible to a single prior.
-        accuracy = min(1e-3, 0.1 / np.sqrt(len(self.family) or 1)) if len(draws) > 1 else _EXACT
+        accuracy = _MOMENT_ERROR if len(draws) > 1 else _EXACT
         return self._shortcuts.each_unit(compute, draws, self._in_se(accuracy), exact=True)
 
     @cached_property
@@ -123,9 +124,8 @@ class UnitSummaries:
         return lambda z, se: accuracy * np.minimum(se, limit) * shape.slope(shape.unlink(z))
 
 
-def draw_values(family: Family, units: Units, learned: Learned, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """One joint draw of the units' values, and their log evidence under its draw of G."""
-    draws = learned.for_uncertainty
-    one = Draws.of(draws[int(rng.integers(len(draws)))])
-    answers = condition(family, one, learned.resolution, uniform=rng.random(len(family)), units=units)
-    return draws.shape.draw(rng, *answers.picked), answers.log_evidence[0]
+def draw_values(family: Family, learned: Learned, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Joint draws of the units' values, in rows, and their log evidence under those draws of G."""
+    draws = learned.for_uncertainty.take(rng.integers(len(learned.for_uncertainty), size=count))
+    answers = condition(family, draws, learned.resolution, uniform=rng.random((count, len(family))))
+    return draws.shape.draw(rng, *np.split(answers.picked, 2)), answers.log_evidence[0]

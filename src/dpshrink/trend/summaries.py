@@ -72,16 +72,16 @@ class TrendSummaries:
         return np.array([self._quantile_with_null(level) for level in levels])
 
     def samples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
-        """Joint draws: all the units of one share a draw of G, and one of the trend."""
+        """Joint draws, in batches of one row. All its units share a draw of G, and one of the trend."""
         shape, size = self.family.shape, len(self.family)
         for placement in islice(self._trend.draws(self._variables, size, rng), count):
             placed, shift, factor = self.family.placed(placement.location, placement.scale)
-            values, log_evidence = draw_values(placed, placed.units(), self._slab.learned, rng)
+            (values,), log_evidence = draw_values(placed, self._slab.learned, 1, rng)
             values = shift + factor * values
             if placement.log_odds is not None:
                 is_null = rng.random(size) < logistic(placement.log_odds + self._null_log_likelihood - log_evidence)
                 values[is_null] = shape.draw(rng, np.full(is_null.sum(), self._null), self._null_sd[is_null] ** 2)
-            yield values
+            yield values[None]
 
     def prior_samples(self, count: int, rng: np.random.Generator) -> Floats:
         prior, placement = self.learned.for_means.pooled(), self._placement
