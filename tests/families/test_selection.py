@@ -239,7 +239,7 @@ def test_published_studies_are_shrunk_towards_their_replications():
 
 @pytest.mark.parametrize("n", [30, 300, 3000])
 def test_a_cluster_tighter_than_its_se_is_no_selection(n):
-    """Its edge is sharper than noise would leave it, because the se are too large. Correcting would move it all to 0."""
+    """Its edge is sharper than noise would leave it, as the se are too large. Correcting would move it all to 0."""
     rng = np.random.default_rng(n)
     for centre in (2.5, 4.4, -7):
         for offsets in (np.zeros(n), rng.uniform(-0.2, 0.2, n), rng.normal(0, 0.4, n)):
