@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from dpshrink.families.binomial import Binomial as Binomial
     from dpshrink.families.poisson import Poisson as Poisson
     from dpshrink.families.selection import Selection as Selection
+    from dpshrink.joint.fit import JointFit as JointFit
+    from dpshrink.joint.fit import fit_joint as fit_joint
+    from dpshrink.loading import load as load
     from dpshrink.posterior.fit import Fit as Fit
-    from dpshrink.posterior.fit import load as load
     from dpshrink.priors.concentration import GammaPrior as GammaPrior
     from dpshrink.priors.mixture import Mixture as Mixture
 
@@ -33,6 +35,7 @@ _HOMES = {
     "ConvergenceWarning": "estimators.assemble",
     "Fit": "posterior.fit",
     "GammaPrior": "priors.concentration",
+    "JointFit": "joint.fit",
     "Mixture": "priors.mixture",
     "Poisson": "families.poisson",
     "Selection": "families.selection",
@@ -40,11 +43,12 @@ _HOMES = {
     "equivariant_oracle": "estimators.oracles",
     "exact_dp": "estimators.exact_dp",
     "fit_dp": "estimators.dp",
+    "fit_joint": "joint.fit",
     "fit_normal": "estimators.linear",
     "fit_npmle": "estimators.npmle",
     "fit_smooth_dp": "estimators.smooth_dp",
     "james_stein": "estimators.linear",
-    "load": "posterior.fit",
+    "load": "loading",
     "separable_oracle": "estimators.oracles",
 }
 __all__ = list(_HOMES)

@@ -15,7 +15,7 @@ from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.population import Population, few_draws, summary_table
 from dpshrink.posterior.ranks import MAX_LEVEL, Ranks, draw_count, rank_intervals, top_chances
 from dpshrink.posterior.rows import RowSummaries
-from dpshrink.posterior.saving import Saved, read_fits, write_fits
+from dpshrink.posterior.saving import Saved, write_fits
 from dpshrink.priors.mixture import Draws, Mixture
 from dpshrink.summaries.learned import Learned
 from dpshrink.trend.describe import effects_table
@@ -290,14 +290,6 @@ class Fit:
                 verdict = "converged" if self.diagnostics["converged"] else "not converged"
                 facts.append(f"{verdict}, {label} {self.diagnostics[key]:.2g}")
         return f"<Fit {self.method}: {'; '.join(facts + self.diagnostics['warnings'])}>"
-
-
-def load(path: str | Path) -> Any:
-    """The `Fit` in a saved file. From `dpshrink fit --by`, a dict of them, by each group's value or values."""
-    fits = {saved.group: Fit.from_saved(saved) for saved in read_fits(path)[0]}
-    if () in fits:
-        return fits[()]
-    return {group[0] if len(group) == 1 else group: fit for group, fit in fits.items()}
 
 
 def svalues(lfsr: Floats) -> Floats:

@@ -39,14 +39,23 @@ class Saved(NamedTuple):
     diagnostics: dict[str, Any]
 
 
+class SavedJoint(NamedTuple):
+    """A fit of several outcomes. It is the only one in its file."""
+
+    outcomes: list[int | str]
+    correlation: np.ndarray
+    posterior: dict[str, Any]
+    diagnostics: dict[str, Any]
+
+
 # The names of these classes and of their fields are the format. To rename one, migrate as `_from_format_1` does.
 _CLASSES = {
     cls.__name__: cls
     for cls in (Saved, Learned, Draws, Resolution, Calibration, Trend, Regression, Feature, Levels, Form, NoisePrior)
-}
+} | {"SavedJoint": SavedJoint}
 
 
-def write_fits(path: str | Path, fits: list[Saved], options: dict[str, Any]) -> None:
+def write_fits(path: str | Path, fits: list[Saved] | list[SavedJoint], options: dict[str, Any]) -> None:
     """`options` are those of the command that made the fits, if one did."""
     arrays: list[np.ndarray] = []
     contents = {"format": FORMAT, "options": options, "fits": _encode(fits, arrays)}
@@ -55,7 +64,8 @@ def write_fits(path: str | Path, fits: list[Saved], options: dict[str, Any]) -> 
         np.savez_compressed(file, contents=np.frombuffer(json.dumps(contents).encode(), np.uint8), numbers=numbers)
 
 
-def read_fits(path: str | Path) -> tuple[list[Saved], dict[str, Any]]:
+def read_fits(path: str | Path) -> tuple[list[Any], dict[str, Any]]:
+    """What `write_fits` was given."""
     try:
         with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as archive:
             if sum(entry.file_size for entry in archive.zip.infolist()) > _MOST_BYTES:

@@ -8,7 +8,8 @@ from typing import Any
 
 INPUTS = ("z", "se")  # the vectors that every scenario gives a method, in Python or in R
 FAMILY_INPUTS = ("df", "counts", "exposure", "successes", "trials")  # and those that some give
-METHOD_EXTRAS = (*INPUTS[1:], *FAMILY_INPUTS, "covariates", "inputs", "seed", "means", "prior")  # if it names them
+# What a method gets if it names it.
+METHOD_EXTRAS = (*INPUTS[1:], *FAMILY_INPUTS, "covariates", "correlation", "inputs", "seed", "means", "prior")
 COLUMNS = ("sd", "lower", "upper", "lfsr")  # the vectors that a method may return beside `mean`
 KEY_COLUMNS = {"method", "versus", "replicate", "replicates"}  # no axis or metric may take these names
 

@@ -48,6 +48,7 @@ class Truth(NamedTuple):
     covariates: Any = None
     oracle: ArrayLike | None = None
     extras: Any = None  # for the metrics alone
+    correlation: Floats | None = None  # of the noise, if the vectors list several outcomes for each unit in turn
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Sample:
     covariates: Any = None
     best: Floats | None = None
     extras: Any = None
+    correlation: Floats | None = None
 
     @property
     def counts(self) -> Family | None:
@@ -84,6 +86,8 @@ class Sample:
     def inputs(self) -> dict[str, Floats]:
         """Copies of the vectors that a method may name."""
         own = {name: getattr(self.family, name) for name in FAMILY_INPUTS if hasattr(self.family, name)}
+        if self.correlation is not None:
+            own["correlation"] = self.correlation
         return {name: values.copy() for name, values in ({"z": self.z, "se": self.se} | own).items()}
 
 
@@ -108,7 +112,8 @@ def make_sample(task: dict[str, Any], replicate: int) -> Sample:
         raise ValueError(f"{scenario['call']} must give finite means, each with a positive, finite standard error")
     family = None if type(data.rows) is Normal else data.rows
     best = None if truth.oracle is None else check_vector("oracle", truth.oracle)
-    return Sample(data.z, data.se.copy(), means, truth.prior, family, truth.covariates, best, truth.extras)
+    se = data.se.copy()
+    return Sample(data.z, se, means, truth.prior, family, truth.covariates, best, truth.extras, truth.correlation)
 
 
 def run_replicate(task: dict[str, Any], replicate: int, function: Callable[..., Any] | None = None) -> dict[str, float]:
