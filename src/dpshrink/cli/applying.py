@@ -1,27 +1,29 @@
 """The work of `dpshrink apply`: match a table's rows to a saved fit, shrink them, and write them back."""
 
-import sys
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from dpshrink.cli import summary
+from dpshrink.cli.joint import apply_to_long_table
 from dpshrink.cli.results import Results, check_paths, results_of
 from dpshrink.columns.covariates import recoded
 from dpshrink.columns.observations import Rows, observe
+from dpshrink.columns.spelling import Spelling
 from dpshrink.options.declared import Added, Columns, Reading
 from dpshrink.posterior.fit import Fit
-from dpshrink.posterior.saving import Saved, read_fits
-from dpshrink.priors.features import as_number
+from dpshrink.posterior.saving import Saved, SavedJoint, read_fits
 from dpshrink.tables.table import TableError, listing
 
 
 def apply_to_table(path: Path, source: Path, output: Path, given: Columns, reading: Reading, added: Added) -> list[str]:
     saved, saved_options = read_fits(path)
     check_paths([source, path], [output], [])
+    if isinstance(saved[0], SavedJoint):
+        return apply_to_long_table(saved[0], source, output, given.over(Columns.of(saved_options)), reading, added)
+    if given.outcome is not None:
+        raise TableError(f"{path} is a fit of one outcome, so leave out --unit and --outcome")
     fits, then, levels = {one.group: one for one in saved}, Columns.of(saved_options), _fitted_levels(saved)
     if sorted(given.by) == sorted(then.by):
         given = replace(given, by=[])  # the groups' labels are in the saved order
@@ -30,7 +32,7 @@ def apply_to_table(path: Path, source: Path, output: Path, given: Columns, readi
     if len(by) != len(saved[0].group):
         raise TableError(f"the saved fit has groups by {len(saved[0].group)} columns, but --by names {len(by)}")
     remarks = observed.remarks + _match_levels(rows, levels)
-    spellings = [_Spelling(labels) for labels in zip(*fits, strict=True)]
+    spellings = [Spelling(labels) for labels in zip(*fits, strict=True)]
     groups = [
         (tuple(spell(label) for spell, label in zip(spellings, key, strict=True)), at)
         for key, at in observed.groups.items()
@@ -59,32 +61,12 @@ def _fitted_levels(saved: list[Saved]) -> dict[str, set[str]]:
     return levels
 
 
-class _Spelling:
-    """Gives a label as it was fitted.
-
-    On its way through other programs, 01 becomes 1 or 1.0, a date gains a time of 00:00, and case may change.
-    """
-
-    def __init__(self, fitted: Iterable[str]) -> None:
-        self._fitted = set(fitted)
-        counts = Counter(map(self._plain, self._fitted))
-        self._by_plain = {plain: label for label in self._fitted if counts[plain := self._plain(label)] == 1}
-
-    def __call__(self, label: str) -> str:
-        return label if label in self._fitted else self._by_plain.get(self._plain(label), label)
-
-    @staticmethod
-    def _plain(label: str) -> str:
-        is_long_code = label.isdecimal() and len(label) > sys.float_info.dig
-        return label.casefold() if is_long_code or (number := as_number(label)) is None else str(number)
-
-
 def _match_levels(rows: Rows, fitted: dict[str, set[str]]) -> list[str]:
     """Respell the categories in `rows` as they were fitted, and return remarks on those that were not."""
     remarks = []
     for name, values in rows.covariates.items():
         if fitted.get(name):
-            rows.covariates[name] = recoded(values, levels := list(map(_Spelling(fitted[name]), values.categories)))
+            rows.covariates[name] = recoded(values, levels := list(map(Spelling(fitted[name]), values.categories)))
             if new := [level for level in levels if level not in fitted[name]]:
                 remarks.append(f"{len(new):,} levels of {name} have no fitted effect, such as {listing(new[:3])}.")
     return remarks

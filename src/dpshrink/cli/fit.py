@@ -26,10 +26,11 @@ def run(table: Path, output: Path, **options: Any) -> list[str]:
     check_together(options)
 
     from dpshrink.cli.fitting import fit_table
+    from dpshrink.cli.joint import fit_long_table
     from dpshrink.cli.progress import showing_progress
 
     with showing_progress():
-        return fit_table(
+        return (fit_table if options["outcome"] is None else fit_long_table)(
             table,
             output,
             Columns.of(options),

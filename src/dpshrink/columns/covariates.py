@@ -55,7 +55,7 @@ def split(table: Table, by: list[str]) -> tuple[dict[Key, np.ndarray | slice], I
     codes = np.zeros(len(table), np.int64)
     if not by:
         return {(): slice(None)}, codes
-    columns = [_labels(table, table.find(name)) for name in by]
+    columns = [labels_of(table, table.find(name)) for name in by]
     for own, levels in columns:
         _, first, codes = np.unique(codes * len(levels) + own, return_index=True, return_inverse=True)
     if first.size > MAX_GROUPS:
@@ -76,7 +76,7 @@ def _holds_categories(numbers: Numbers, cells: pa.ChunkedArray, distinct: pa.Chu
 def _categorical(numbers: Numbers, at: int) -> "pd.Categorical":
     import pandas as pd
 
-    codes, levels = _labels(numbers.table, at)
+    codes, levels = labels_of(numbers.table, at)
     return recoded(
         pd.Categorical.from_codes(codes, levels), ["" if own.lower() in numbers.missing else own for own in levels]
     )
@@ -89,7 +89,7 @@ def recoded(values: "pd.Categorical", levels: list[str]) -> "pd.Categorical":
     return pd.Categorical(levels).take(values.codes)
 
 
-def _labels(table: Table, at: int) -> tuple[Ints, list[str]]:
+def labels_of(table: Table, at: int) -> tuple[Ints, list[str]]:
     labels = pc.utf8_trim_whitespace(as_text(table.columns[at]))
     levels = labels.unique()
     return pc.index_in(labels, levels).to_numpy().astype(np.int64), levels.to_pylist()

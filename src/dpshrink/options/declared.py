@@ -83,6 +83,8 @@ class Columns(Options):
     covariate: list[str] = repeatable("let the prior follow this column")
     category: list[str] = repeatable("a covariate that is taken as categories, whatever it holds")
     by: list[str] = repeatable("fit the groups of this column apart")
+    unit: str | None = option("the units of a long table, whose outcomes are fitted together", "COL")
+    outcome: str | None = option("which of a unit's outcomes each row is", "COL")
     missing: list[str] = repeatable("a word or number that stands for a missing value", "WORD")
     trust: list[str] = repeatable("take this column as it is given, though it looks like something else")
 
@@ -105,6 +107,10 @@ class Columns(Options):
             raise ValueError(f"{flag(min(unfit))} goes with --estimate")
         if "count" not in given and (unfit := given & {"exposure", "trials", "reference"}):
             raise ValueError(f"{flag(min(unfit))} goes with --count")
+        if len(given & {"unit", "outcome"}) == 1:
+            raise ValueError("--unit and --outcome go together")
+        if "outcome" in given and (unfit := given & {"count", "covariate", "category"}):
+            raise ValueError(f"{flag(min(unfit))} does not go with --outcome")
         if self.constant_df is not None and not self.constant_df > 0:
             raise ValueError(f"--df must be a column or a number above 0, not {self.df}")
 
@@ -137,7 +143,8 @@ class Columns(Options):
 
     @property
     def wanted(self) -> list[str]:
-        return list(dict.fromkeys(self.measured + self.covariates + self.by))
+        cells = [name for name in (self.unit, self.outcome) if name is not None]
+        return list(dict.fromkeys(self.measured + self.covariates + self.by + cells))
 
 
 @dataclass(frozen=True)
@@ -166,7 +173,7 @@ class Added(Options):
 class Estimator(Options):
     """The fit.
 
-    All but `method` and `least_count` are passed to the estimator by name.
+    All but `method`, `least_count` and `correlation` are passed to the estimator by name.
     """
 
     method: str = option("the estimator", default="smooth-dp", choices=tuple(METHODS))
@@ -180,6 +187,9 @@ class Estimator(Options):
         "auto|off|P",
         "auto",
         type=kinds.selection,
+    )
+    correlation: float | str | Path | None = option(
+        "of the noise of a unit's outcomes; --outcome needs it", "X|estimate|FILE", type=kinds.correlation
     )
     least_count: int | None = option("rows with a lower count were left out of the table", "N", type=kinds.count)
     seed: int = option("of the random numbers", "N", 0, type=kinds.count)
@@ -211,6 +221,7 @@ def check_together(parsed: dict[str, Any]) -> None:
     for name, needed in (
         ("ci_level", ["ci"]),
         ("label", ["plot"]),
+        ("correlation", ["outcome"]),
         ("least_count", ["count"]),
         ("effects", ["covariate", "category"]),
     ):
@@ -219,6 +230,15 @@ def check_together(parsed: dict[str, Any]) -> None:
     if parsed.get("method") == "npmle" and parsed.get("max_work") is not None:
         raise ValueError("--max-work is for the methods smooth-dp and dp")
     Columns.of(parsed).check()
+    if parsed.get("outcome") is not None:
+        if parsed.get("correlation") is None:
+            raise ValueError(
+                "--outcome needs --correlation, that of the outcomes' noise: 0 if they come from separate samples, "
+                "or a number, a file with a matrix, or `estimate`. A wrong one gives false signs"
+            )
+        for name in ("method", "se_dependence", "selection", "tolerance", "max_work", "groups", "label"):
+            if parsed.get(name) not in (None, getattr(Estimator, name, None)):
+                raise ValueError(f"{flag(name)} does not go with --outcome")
 
 
 def as_arguments(values: dict[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import argparse
 import codecs
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 
 def _number(kind: type, allowed: Callable[[float], bool], description: str) -> Callable[[str], float]:
@@ -36,3 +37,10 @@ def selection(text: str) -> str | dict[str, float]:
     if text in ("auto", "off"):
         return text
     return {"p": _number(float, lambda value: 0 < value < 1, "auto, off or a p-value")(text)}
+
+
+def correlation(text: str) -> float | str | Path:
+    try:
+        return float(text)
+    except ValueError:
+        return text if text == "estimate" else Path(text)

@@ -1,6 +1,7 @@
 """The schema of one entry of the config's `datasets`."""
 
 import argparse
+from pathlib import Path
 from typing import Any, Literal, NoReturn, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -41,7 +42,9 @@ class Dataset(BaseModel):
             options.add_to(parser)
         for method in self.methods:
             arguments = [*self.fit_options(), *self.side_files(method), "--method", method, "--plot", "plot"]
-            check_together(vars(parser.parse_args(arguments)))
+            check_together(parsed := vars(parser.parse_args(arguments)))
+            if isinstance(parsed["correlation"], Path):
+                raise ValueError("`correlation` must be a number or estimate, since the workflow tracks no second file")
         return self
 
     def fit_options(self) -> list[str]:
