@@ -17,6 +17,7 @@ scenarios:
   following_se: {call: "dpshrink.study.real_scenarios:following_se"}
   any_design: {call: "dpshrink.study.dependence:any_design"}
   kept_rows: {call: "dpshrink.study.selected_rows:kept_rows"}
+  several_outcomes: {call: "dpshrink.study.joint:several_outcomes"}
   for_timing: {call: "dpshrink.study.real_scenarios:for_timing"}
   public: {call: "dpshrink.study.public_data:public", requires: "dpshrink.study.public_data:missing", files:
     [public_data/brown_2005.csv, public_data/efron_morris_1970.csv, public_data/chetty_hendren_covariates.csv, public_data/golden_spike.csv]}
@@ -53,6 +54,9 @@ methods:
   moderated_t: {call: "dpshrink.study.baselines:moderated_t", label: Moderated t}
   moderated_ranking: {call: "dpshrink.study.baselines:moderated_ranking", label: Moderated t}
   conjugate: {call: "dpshrink.study.baselines:conjugate", label: Conjugate prior}
+  # For several outcomes
+  together: {call: "dpshrink.study.joint:together", label: Joint}
+  apart: {call: "dpshrink.study.joint:apart", label: Each outcome apart}
   # For the studies of time
   whole: {call: "dpshrink.study.benchmark:whole_answer", label: Smooth DP}
   with_intervals: {call: "dpshrink.study.benchmark:with_intervals", label: Smooth DP with intervals}
@@ -69,6 +73,7 @@ methods:
   ashr_half: {script: scripts/peers/ashr.R, options: {components: halfuniform}, label: "ashr, half-uniform"}
   ashr_mode: {script: scripts/peers/ashr.R, options: {components: normal, mode: estimate}, label: "ashr, normal, free mode"}
   ashr_moderated: {script: scripts/peers/ashr.R, options: {moderate: true}, label: "ashr, moderated se"}
+  mashr: {script: scripts/peers/mashr.R, label: mashr}
   mixsqp: {script: scripts/peers/mixsqp.R, label: mixsqp}
   selmodel: {script: scripts/peers/selmodel.R, label: selmodel}
   nimble: {script: scripts/peers/nimble.R, label: nimble}
@@ -78,6 +83,7 @@ metrics:
   coverage: {call: "dpshrink.study.metrics:coverage"}
   coverage_by_se: {call: "dpshrink.study.metrics:coverage_by_se"}
   signs: {call: "dpshrink.study.metrics:signs"}
+  signs_by_outcome: {call: "dpshrink.study.joint:signs_by_outcome"}
   dependence: {call: "dpshrink.study.metrics:dependence"}
   selection: {call: "dpshrink.study.metrics:selection"}
   hellinger: {call: "dpshrink.study.metrics:hellinger"}
@@ -579,6 +585,48 @@ studies:
         call: "dpshrink.figures.pooled:table"
         options: {by: [design, n], measures: [over_raw, loss_ratio, coverage, false_signs, discoveries, corrected]}
         caption: Selected rows, with standard errors. The oracle knows the prior of all the rows, seen or not.
+
+  joint:
+    scenario: several_outcomes
+    grid:
+      - {n: [1000], design: [heavy-tails, independent, clusters, some-outcomes, any-outcomes]}
+      - {n: [400], design: [one-normal]}
+      - {n: [2000], design: [patterns], replicates: 5}
+      - n: [30]
+        design: [heavy-tails, independent, clusters, some-outcomes, any-outcomes, one-normal, patterns]
+        methods: [together]
+        replicates: 60
+    methods: [together, apart, mashr]
+    replicates: 10
+    replicates_per_job: 60
+    metrics: [signs_by_outcome, coverage]
+    words:
+      heavy-tails: "4 outcomes, heavy tails"
+      independent: "3 outcomes, independent"
+      clusters: "2 outcomes, three clusters"
+      some-outcomes: "6 outcomes, effects in blocks"
+      any-outcomes: "5 outcomes, effects in any subset"
+      one-normal: "3 outcomes, one normal"
+      patterns: "10 outcomes, four patterns"
+      coverage: coverage
+    figures:
+      joint:
+        call: "dpshrink.figures.pooled:dots"
+        options: {by: [design], measures: [loss_ratio, false_signs, coverage], marks: {loss_ratio: 1, false_signs: 0.05, coverage: 0.95}}
+        where: {n: [400, 1000, 2000]}
+        caption: >-
+          Several outcomes for each of 400 to 2,000 units. The oracle knows the prior. mashr runs its recommended pipeline
+          with the true correlation of the noise, and gives no intervals.
+    tables:
+      joint_table:
+        call: "dpshrink.figures.pooled:table"
+        options: {by: [design, n], measures: [loss_ratio, false_signs, discoveries, coverage, cpu_seconds]}
+        caption: Several outcomes, with standard errors. Our CPU seconds include the intervals, which mashr does not give.
+      joint_differences:
+        call: "dpshrink.figures.tables:differences"
+        options: {versus: together}
+        where: {n: [400, 1000, 2000]}
+        caption: Each method's summed squared error minus the joint fit's on the same data, with its standard error.
 
   real_data:
     scenario: public

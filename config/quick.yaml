@@ -4,7 +4,7 @@ paper_figures: results/quick/paper_figures
 replicates: 3
 default_studies:
   [table1, regret, contraction, oracles, staircase, admissibility, coverage, accuracy, calibration, widths, estimated_se,
-   counts, dependence, selection, speed, solvers]
+   counts, dependence, selection, joint, speed, solvers]
 
 studies:
   table1:
@@ -36,6 +36,8 @@ studies:
     grid: [{n: [1000], design: [location, nulls-by-covariate, relative-lift]}]
   selection:
     grid: [{n: [1000], design: [p-0.05, whole]}]
+  joint:
+    grid: [{n: [400], design: [heavy-tails, clusters]}]
   speed:
     grid: [{n: [100, 1000], family: [normal], shape: [sparse], se_ratio: [1, 30]}]
   solvers:
