@@ -13,7 +13,7 @@ from dpshrink.joint.normals import MOST_LOG, Cells, Normal, conditional, log_den
 from dpshrink.numerics.jit import Floats, Ints
 
 _LEARNED_CELLS = 200_000  # the prior of a larger table is learned from a sample
-_PSEUDO_UNITS = 4.0  # spread over the atoms, so that none is ruled out
+_PSEUDO_UNITS = 2.0  # spread over the atoms, so that none is ruled out
 _FAR_WEIGHT = 1e-7  # of each atom that is wider than any estimate, so that a far new unit keeps its own
 _PSEUDO_NULLS, _PSEUDO_EFFECTS = 0.5, 0.5  # for each atom and outcome, in learning its hidden nulls
 _LEAST_SHARE = 0.003  # of a unit, for an atom to learn its hidden nulls from it
