@@ -78,6 +78,10 @@ def test_independent_outcomes_are_fitted_apart(tmp_path):
     assert new.prob_within({0: -0.1, 1: -0.1}, size=size) == pytest.approx(both, abs=4 * 0.5 / np.sqrt(size))
 
 
+def test_outcomes_that_are_all_significant_are_not_taken_to_be_selected():
+    assert fit_joint(np.full((40, 3), 5.0), correlation=0.3).mean == pytest.approx(5, abs=1 / np.sqrt(40))
+
+
 def test_the_scale_of_an_outcome_changes_nothing(shared):
     z, se, fit = shared
     scales = np.array([1e-30, 1, 1e5, 1e30])

@@ -111,6 +111,31 @@ def test_the_weights_of_separate_atoms_are_their_counts_with_the_pseudo_units():
     assert learning.weigh(np.eye(2).repeat([3, 7], axis=1)) == pytest.approx(counts / counts.sum())
 
 
+def test_hidden_nulls_are_counted_where_the_data_leave_no_doubt():
+    ratios, units = np.repeat([1e30, 1e-30], [3, 6]), np.arange(9)
+    assert learning._hidden_nulls(ratios, np.ones(9), units, 0 * units, 2) == pytest.approx([3.5 / 10, 0.5])
+
+
+def test_the_risk_apart_under_one_normal_is_that_of_linear_shrinkage():
+    z, se = np.array([1.0, -3.0]), np.array([0.5, 2.0])
+    kept = 4 / (4 + se**2)
+    truth = ((1 - kept) * (z - 1) / se) ** 2 + 2 * kept
+    assert learning._risk_apart(z, 1 / se, np.array([[1.0, 4.0]])) == pytest.approx(truth.sum())
+
+
+def test_thinning_keeps_the_total_of_slight_shares():
+    shares = np.tile([[0.999], [0.001]], 30_000)
+    _, chosen, kept = learning._thinned(shares, np.random.default_rng(0))
+    assert kept[chosen == 1].sum() == pytest.approx(30, rel=4 / np.sqrt(10_000))
+
+
+def test_a_fitted_normal_loses_what_noise_explains_and_gains_its_own_error():
+    cells, shares = Cells(np.zeros((3, 100)), np.ones((3, 100)), np.eye(3)), np.ones(100)
+    atom, parameters = free_normals.simplified(cells, Normal(np.array([0.1, 0, 0]), np.diag([4, 0.1, 0])), shares)
+    assert not atom.mean.any() and parameters == 2
+    assert atom.covariance == pytest.approx(np.diag([4 + 5 * 2 / 100, 0, 0]), rel=1e-4)
+
+
 def test_steins_risk_is_the_residual_plus_twice_the_covariance_with_the_noise():
     """That covariance is Σ_k Cov(z_j, z_k) ∂μ̂_j / ∂z_k, which is taken numerically."""
     z, se, step = Z[:1], SE[:1], 1e-5

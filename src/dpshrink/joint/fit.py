@@ -45,7 +45,8 @@ def fit_joint(z: ArrayLike, se: ArrayLike = 1.0, *, correlation: Any, seed: int 
     if gain > 0:
         resolutions = [Resolution(*own, SMOOTH_DP) for own in zip(cells.typical_se(), counts, strict=True)]
         return JointFit(grid, cells.correlation, Together(cells, prior, resolutions), {"apart": False, "warnings": []})
-    fits = [fit_smooth_dp(*column, seed=seed) for column in each_outcome(cells)]
+    # Units are kept or left out whole, so a cut in one outcome's significance is no model of that.
+    fits = [fit_smooth_dp(*column, selection="off", seed=seed) for column in each_outcome(cells)]
     pairs = zip(grid.outcomes, fits, strict=True)
     notes = [f"for the outcome {name}, {note}" for name, fit in pairs for note in fit.diagnostics["warnings"]]
     return JointFit(grid, cells.correlation, Apart(fits), {"apart": True, "warnings": notes})
