@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from scipy import stats
 
 from dpshrink.cli import main
 from dpshrink.figures.text_table import with_error
@@ -72,6 +73,8 @@ def test_the_tutorial_runs_and_its_decision_holds(tmp_path, monkeypatch):
     raw, shrunken, true = names["ship"][["lift", "post_mean", "true_lift"]].sum()
     assert abs(shrunken - true) < raw - true
     assert 0 < pd.read_csv("tomorrow_shrunk.csv")["post_mean"][0] < 2.4
+    is_good = names["is_good"][names["chance"] > 0.9]
+    assert is_good.sum() > stats.binom.ppf(0.001, is_good.size, 0.9) > 0
 
 
 def test_the_docs_link_only_to_outputs_that_a_study_makes():
