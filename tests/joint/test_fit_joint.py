@@ -214,3 +214,19 @@ def test_tissues_fitted_together_predict_held_out_data_better():
     apart = np.transpose([fit_smooth_dp(column, np.sqrt(2)).mean for column in (z + noise).T])
     gains = ((z - noise - apart) ** 2 - (z - noise - together) ** 2).mean(axis=1)
     assert gains.mean() > 5 * stats.sem(gains)
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_effects_that_grow_with_their_se_are_covered_at_every_se(power, tmp_path):
+    rng, n = np.random.default_rng(0), 1500
+    se = np.outer(np.geomspace(0.1, 10, n), [1, 2, 3])
+    effects = rng.multivariate_normal(np.zeros(3), 3 + np.eye(3), n) * (rng.random((n, 1)) < 0.5)
+    means = effects * [1, 2, 3] * se[:, :1] ** power
+    fit = fit_joint(z := rng.normal(means, se), se, correlation=0)
+    assert fit._posterior.power == power
+    lower, upper = fit.interval()
+    by_third = ((lower <= means) & (means <= upper)).reshape(3, -1).mean(axis=1)
+    assert by_third.min() > 0.95 - 3 * np.sqrt(0.05 * 0.95 / (n / 3))
+    assert np.median(fit.sample(400).std(axis=0) / fit.sd, axis=1) == pytest.approx(1, abs=0.5)
+    fit.save(tmp_path / "fit")
+    np.testing.assert_allclose(load(tmp_path / "fit").predict(z[:9], se[:9]).mean, fit.mean[:9], atol=1e-9)

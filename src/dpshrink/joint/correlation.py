@@ -56,8 +56,7 @@ def estimate_correlation(cells: Cells, rng: np.random.Generator) -> Floats:
     """
     cells = cells.take(rng.permutation(np.flatnonzero(cells.inverse_se.any(axis=0)))[:_MOST_UNITS])
     seen, needed = cells.inverse_se > 0, _LEAST_UNITS + _UNITS_PER_OUTCOME * len(cells.z)
-    precision = np.log(np.where(seen, cells.inverse_se * cells.typical_se()[:, None], 1)).sum(axis=0) / seen.sum(axis=0)
-    units = np.argsort(precision, kind="stable")
+    units = np.argsort(-cells.log_noise(cells.typical_se()), kind="stable")
     problem = f"that takes {needed} units with both outcomes of each pair"
     while (1.0 * seen[:, units] @ seen[:, units].T).min() >= needed:
         covariance = central_covariance(cells.take(units))

@@ -11,7 +11,7 @@ from dpshrink.estimators.smooth_dp import fit_smooth_dp
 from dpshrink.families.data import STATUSES
 from dpshrink.joint.correlation import check_correlation, estimate_correlation
 from dpshrink.joint.grid import Grid, check_grid
-from dpshrink.joint.learning import learn
+from dpshrink.joint.learning import learn, learn_power
 from dpshrink.joint.posterior import Apart, Summary, Together, each_outcome, from_saved
 from dpshrink.numerics.checks import check_count, check_probability, check_vector
 from dpshrink.numerics.jit import Floats
@@ -41,10 +41,12 @@ def fit_joint(z: ArrayLike, se: ArrayLike = 1.0, *, correlation: Any, seed: int 
     if isinstance(correlation, str) and correlation == "estimate":
         correlation = estimate_correlation(grid.cells(np.eye(counts.size)), rng)
     cells = grid.cells(check_correlation(correlation, grid.outcomes))
-    prior, gain = learn(cells, rng)
+    power = learn_power(cells, rng)
+    prior, gain = learn(cells.divided(np.exp(power * cells.log_noise(cells.typical_se()))), rng)
     if gain > 0:
         resolutions = [Resolution(*own, SMOOTH_DP) for own in zip(cells.typical_se(), counts, strict=True)]
-        return JointFit(grid, cells.correlation, Together(cells, prior, resolutions), {"apart": False, "warnings": []})
+        posterior = Together(cells, prior, resolutions, power)
+        return JointFit(grid, cells.correlation, posterior, {"apart": False, "warnings": []})
     # Units are kept or left out whole, so a cut in one outcome's significance is no model of that.
     fits = [fit_smooth_dp(*column, selection="off", seed=seed) for column in each_outcome(cells)]
     pairs = zip(grid.outcomes, fits, strict=True)

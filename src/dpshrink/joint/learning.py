@@ -22,6 +22,8 @@ _MOST_FITTED = 12
 _PRICE = 1.5  # of a parameter, in log likelihood; Akaike's is 1, and a search needs more
 _SCORING_STEPS = 6
 _WEIGHING_STEPS, _QUICK_WEIGHING_STEPS = 200, 15
+_POWERS, _POWER_PRICE = (0.0, 0.25, 0.5, 0.75, 1.0), 4.0  # with which effects may grow with the se; in log likelihood
+_POWER_CELLS, _UNEVEN = 20_000, 0.2  # that the power is learned from; and the least sd of log se for it to matter
 _TRIAL_WEIGHTS = (0.02, 0.1)  # at which a candidate is scored; it starts at the last
 
 
@@ -33,9 +35,21 @@ class Prior(NamedTuple):
     hidden_nulls: Floats  # outcomes × atoms: the chance of that
 
 
+def learn_power(cells: Cells, rng: np.random.Generator) -> float:
+    """That with which a unit's effects grow with its se: the likeliest under a dictionary, if that pays its price."""
+    if cells.log_noise(typical := cells.typical_se()).std() < _UNEVEN:
+        return 0.0
+    cells, merits = _sample_of(cells, _POWER_CELLS, rng), []
+    for power in _POWERS:
+        own = cells.divided(np.exp(power * cells.log_noise(typical)))
+        likelihoods, offsets = scaled(log_densities(own, dictionary(own, fitted_to(own, _SCORING_STEPS).atom)))
+        merits.append(np.sum(np.log(weigh(likelihoods) @ likelihoods) + offsets) - _POWER_PRICE * (power > 0))
+    return _POWERS[np.argmax(merits)]
+
+
 def learn(cells: Cells, rng: np.random.Generator) -> tuple[Prior, float]:
     """Return the prior, and by how much its estimated risk is below that of each outcome apart."""
-    cells = _sample_of(cells, rng)
+    cells = _sample_of(cells, _LEARNED_CELLS, rng)
     typical, variances = cells.typical_se(), sizes(cells)
     fixed = dictionary(cells, fitted_to(cells, _SCORING_STEPS).atom)
     atoms, logs, weights = _with_useful_subsets(cells, fixed)
@@ -119,11 +133,11 @@ def _risk_apart(z: Floats, inverse_se: Floats, normals: Floats) -> float:
     return stein_risk((shares * _errors(z, z + (mean - z) / spread, variance / spread)).sum(axis=1), inverse_se)
 
 
-def _sample_of(cells: Cells, rng: np.random.Generator) -> Cells:
+def _sample_of(cells: Cells, most_cells: int, rng: np.random.Generator) -> Cells:
     """Units that have a cell: at random, but with some for every outcome."""
     order = rng.permutation(np.flatnonzero(cells.inverse_se.any(axis=0)))
     of_each = [order[row[order] > 0][:LEAST_MEMBERS] for row in cells.inverse_se]
-    return cells.take(np.unique(np.concatenate([order[: _LEARNED_CELLS // len(cells.z)], *of_each])))
+    return cells.take(np.unique(np.concatenate([order[: most_cells // len(cells.z)], *of_each])))
 
 
 def _thinned(shares: Floats, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:

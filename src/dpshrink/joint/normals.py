@@ -36,6 +36,14 @@ class Cells(NamedTuple):
         z, inverse_se = (np.ascontiguousarray(values[:, units]) for values in (self.z, self.inverse_se))
         return self._replace(z=z, inverse_se=inverse_se)
 
+    def log_noise(self, typical_se: Floats) -> Floats:
+        """Of each unit: the mean log of its cells' se over their outcomes' typical ones."""
+        seen = self.inverse_se > 0
+        return -np.log(np.where(seen, self.inverse_se * typical_se[:, None], 1)).sum(axis=0) / seen.sum(axis=0).clip(1)
+
+    def divided(self, stretch: Floats) -> Self:
+        return self._replace(z=self.z / stretch, inverse_se=self.inverse_se * stretch)
+
     def typical_se(self) -> Floats:
         return np.array([1 / np.median(row[row > 0]) for row in self.inverse_se])
 

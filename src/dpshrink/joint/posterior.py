@@ -1,7 +1,7 @@
 """The posterior of each cell: under one prior for all the outcomes, or under one for each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,7 @@ class Together:
     cells: Cells
     prior: Prior
     resolutions: list[Resolution]  # of each outcome
+    power: float = 0.0  # a unit's effects are those of the prior, stretched by this power of its relative se
 
     def summary(self) -> Summary:
         parts = []
@@ -96,7 +97,7 @@ class Together:
     def samples(self, size: int, rng: np.random.Generator) -> Iterator[tuple[slice, slice, Floats]]:
         """Blocks of draws × units × outcomes, each after the draws and the units that it is of."""
         for at in _slices(self.cells.units, min(_BATCH_DRAWS // size, _BATCH_CELLS) // len(self.cells.z)):
-            cells = self.cells.take(at)
+            cells, stretch = self._sharing_the_prior(at)
             counts, limits = rng.multinomial(size, self._shares(cells).T), self._limits(cells)
             chosen = rng.permuted([np.arange(row.size).repeat(row) for row in counts], axis=1)
             values = np.empty((*chosen.shape, len(cells.z)))
@@ -107,22 +108,33 @@ class Together:
                 values[chosen == index] = draw(
                     part, atom, variances, np.arange(own.size).repeat(counts[own, index]), rng
                 )
-            yield slice(None), at, values.swapaxes(0, 1)
+            yield slice(None), at, values.swapaxes(0, 1) * stretch[:, None]
 
     def for_units(self, cells: Cells) -> "Together":
-        return Together(cells, self.prior, self.resolutions)
+        return replace(self, cells=cells)
 
     def to_saved(self) -> dict[str, Any]:
         means, covariances = map(np.array, zip(*self.prior.atoms, strict=True))
         weights = {"weights": self.prior.weights, "hidden_nulls": self.prior.hidden_nulls}
-        return {"means": means, "covariances": covariances, "resolutions": self.resolutions} | weights
+        return {
+            "means": means,
+            "covariances": covariances,
+            "resolutions": self.resolutions,
+            "power": self.power,
+        } | weights
+
+    def _sharing_the_prior(self, at: slice) -> tuple[Cells, Floats]:
+        """These units with their stretch taken out, and that stretch."""
+        cells, typical = self.cells.take(at), np.array([resolution.typical_se for resolution in self.resolutions])
+        stretch = np.exp(self.power * cells.log_noise(typical))
+        return cells.divided(stretch), stretch
 
     def _shares(self, cells: Cells) -> Floats:
         return shares_of(scaled(log_densities(cells, self.prior.atoms))[0], self.prior.weights)
 
     def _batches(self) -> Iterator[_Components]:
         for at in _slices(self.cells.units, _BATCH_CELLS // len(self.cells.z)):
-            cells = self.cells.take(at)
+            cells, stretch = self._sharing_the_prior(at)
             shares = self._shares(cells)
             units, atoms = np.nonzero(shares.T > _NEGLIGIBLE)
             means, variances, null_ratios = conditionals(cells, self.prior.atoms, units, atoms)
@@ -131,7 +143,9 @@ class Together:
             hidden = self.prior.hidden_nulls.take(atoms, axis=1)
             for_signs = shares * (1 - hidden), shares * hidden * null_ratios
             limits = _Limits(*self._limits(cells).take(units, axis=2))
-            yield _Components(starts, shares, *for_signs, means, variances, limits.widened(variances), limits.margin)
+            own = stretch[units]
+            moments = own * means, own**2 * variances, own**2 * limits.widened(variances), own * limits.margin
+            yield _Components(starts, shares, *for_signs, *moments)
 
     def _limits(self, cells: Cells) -> Floats:
         """The fields of `_Limits`, for each cell. A missing one counts as very vague."""
@@ -177,7 +191,9 @@ def from_saved(saved: dict[str, Any], no_cells: Cells) -> Together | Apart:
         return Apart([Fit.from_saved(one) for one in saved["fits"]])
     size = len(no_cells.z)  # the kernels trust the shapes
     atoms = list(map(Normal, saved["means"].reshape(-1, size), saved["covariances"].reshape(-1, size, size)))
-    return Together(no_cells, Prior(atoms, saved["weights"], saved["hidden_nulls"]), saved["resolutions"])
+    return Together(
+        no_cells, Prior(atoms, saved["weights"], saved["hidden_nulls"]), saved["resolutions"], saved["power"]
+    )
 
 
 def each_outcome(cells: Cells) -> Iterator[tuple[Floats, Floats]]:
