@@ -242,3 +242,10 @@ def test_apply_names_the_p_values_that_it_lacks(run):
     del table["p"]
     assert "p-values in 'p', which this table lacks" in run(table, code=2, name="apply saved.fit")
     assert run(table, "--df 4", name="apply saved.fit")[0]["post_mean"].notna().all()
+
+
+def test_small_numbers_that_do_not_fall_with_the_statistic_are_no_p_values(read):
+    """Any of them is the p-value of a large statistic on some few df."""
+    rng = np.random.default_rng(0)
+    table = {"b": rng.normal(0.54, 0.07, 18), "s": np.full(18, 0.075), "other_se": rng.uniform(0.02, 0.04, 18)}
+    assert "df" not in read(table, se="s").rows.vectors

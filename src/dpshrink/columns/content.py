@@ -153,8 +153,8 @@ def _as_p_value(size: Rounded, log_p: Rounded, name: str) -> Twin | None:
 def _twin_with_own_df(sample: Source, columns: Columns) -> Twin | None:
     """A p-value whose df differ by row, as Welch's do. That of a rescaled statistic implies df that rise with it."""
     size = sample.size(columns)
-    for name in _others(sample, columns, size) if columns.p_value is None else []:
-        if not (_holds_p_values(sample, name) and could_be_of(size, log_p := sample.log_p(name))):
+    for name in _falling_p_values(sample, columns, size) if columns.p_value is None else []:
+        if not could_be_of(size, log_p := sample.log_p(name)):
             continue
         if _as_p_value(size, log_p, name):
             return None
@@ -168,9 +168,7 @@ def _twin_with_own_df(sample: Source, columns: Columns) -> Twin | None:
 
 def _twin_of_interval(sample: Source, columns: Columns) -> Twin | None:
     """A p-value that suits the intervals far better if both are of a t. Their width then depends on its df too."""
-    for name in _others(sample, columns, sample.size(columns)):
-        if not _holds_p_values(sample, name):
-            continue
+    for name in _falling_p_values(sample, columns, sample.size(columns)):
         size, log_p = partial(sample.size, columns), sample.log_p(name)
         if size(None).agrees(sizes_of(log_p), TIGHT):
             return Twin(name)
@@ -189,11 +187,7 @@ def _is_square(sample: Source, columns: Columns) -> bool:
         if find_twin(sample, replace(columns, squared=squared)):
             return squared
     size = sample.size(replace(columns, squared=True))
-    own = [
-        other
-        for other in _others(sample, columns, size)
-        if _holds_p_values(sample, other) and marks.rank_correlation(values, sample[other]) < -_SAME_ORDER
-    ]
+    own = _falling_p_values(sample, columns, size)
     if _is_named(name, _SQUARE) and (not own or any(could_be_of(size, sample.log_p(other)) for other in own)):
         return True
     if not (estimates < 0).any() and not _is_named(name, _SQUARE):
@@ -244,6 +238,12 @@ def _others(sample: Source, columns: Columns, size: Rounded) -> list[str]:
         and names.count(name) == 1
         and np.unique(sample.at(at)[np.isfinite(sample.at(at)) & (size.value > 0)]).size >= _LEAST_ROWS
     ]
+
+
+def _falling_p_values(sample: Source, columns: Columns, size: Rounded) -> list[str]:
+    """The columns that could be this statistic's p-values on some df: they fall as it rises."""
+    others = (name for name in _others(sample, columns, size) if _holds_p_values(sample, name))
+    return [name for name in others if marks.rank_correlation(size.value, sample[name]) < -_SAME_ORDER]
 
 
 def _holds_p_values(sample: Source, name: str) -> bool:
