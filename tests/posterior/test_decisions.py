@@ -102,3 +102,9 @@ def test_a_saved_fit_holds_no_rows(tmp_path):
     fit_smooth_dp(z).save(tmp_path / "fit")
     with np.load(tmp_path / "fit", allow_pickle=False) as archive:
         assert not np.isin(z, archive["numbers"]).any()
+
+
+def test_the_mean_of_rates_is_as_uncertain_as_the_pooled_rate():
+    successes = np.random.default_rng(0).binomial(9, np.random.default_rng(1).beta(6.5, 3.5, 300))
+    means = fit_smooth_dp(Binomial(successes, 9)).population().moments()[0]
+    assert means.std() == pytest.approx(np.std(successes / 9) / np.sqrt(300), rel=0.25)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from dpshrink.families.data import STATUSES, Data, Form, Observations
 from dpshrink.numerics.checks import check_count, check_probability
 from dpshrink.numerics.jit import Floats
-from dpshrink.posterior.population import Population, few_draws, summary_table
+from dpshrink.posterior.population import Population, few_draws, summary_table, with_doubt_of_reference
 from dpshrink.posterior.ranks import MAX_LEVEL, Ranks, draw_count, rank_intervals, top_chances
 from dpshrink.posterior.rows import RowSummaries
 from dpshrink.posterior.saving import Saved, write_fits
@@ -253,7 +253,9 @@ class Fit:
 
     @cached_property
     def _population(self) -> Draws:
-        return self._summaries.learned.bands or self._summaries.units.population()
+        return self._summaries.learned.bands or with_doubt_of_reference(
+            self._summaries.units.population(), self.data.family
+        )
 
     def _for_new_units(self, band_atoms: int) -> Learned:
         learned = self._summaries.learned

@@ -1,9 +1,11 @@
 """The distribution of the true values of all the units, with its uncertainty."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
 from dpshrink.priors.mixture import Draws
 
@@ -17,6 +19,19 @@ _ATOMS = 20_000  # in all the draws, beyond which they are thinned
 
 def few_draws(draws: Draws, atoms: int = _ATOMS) -> Draws:
     return draws.thinned(min(max(draws.count_within(atoms), _FEWEST_DRAWS), _MOST_DRAWS))
+
+
+def with_doubt_of_reference(draws: Draws, family: Family) -> Draws:
+    """A pooled rate comes from the data, so the atoms that are pinned to it are as uncertain as it is."""
+    is_pinned = draws.atoms == family.null
+    if not (family.reference_error > 0 and is_pinned.any()):
+        return draws
+    # To the noise of the counts, add that of which units the table happens to hold.
+    shares = (sizes := np.exp(family.precision())) / sizes.sum()
+    spread = draws.pooled().sd / draws.shape.slope(np.asarray(family.reference))
+    error = np.hypot(family.reference_error, spread * np.linalg.norm(shares))
+    shifts = np.random.default_rng(0).normal(0, error, len(draws))
+    return replace(draws, atoms=draws.atoms + is_pinned * np.repeat(shifts, draws.sizes))
 
 
 class Population:
