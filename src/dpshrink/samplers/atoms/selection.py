@@ -11,6 +11,10 @@ import numpy as np
 from dpshrink.numerics.jit import Floats, helper
 from dpshrink.numerics.vectormath import log
 
+# Derived: far above the least likelihood that the sampler holds. Otherwise an atom so remote that both are at their
+# floors would seem to explain every row.
+_LEAST_SEEN = 1e-30
+
 
 class Seen(NamedTuple):
     """A `Cut` as kernels read it. Without a selection, the arrays are empty."""
@@ -30,5 +34,5 @@ def log_correction(seen: Seen, passing: Floats, weights: Floats, size: int, tota
         chance = 0.0
         for k in range(size):
             chance += weights[k] * passing[k, m]
-        result -= seen.weight[m] * log(kept + (1.0 - kept) * chance / total)
+        result -= seen.weight[m] * log(kept + (1.0 - kept) * chance / total + _LEAST_SEEN)
     return result
