@@ -244,3 +244,35 @@ def test_a_cluster_tighter_than_its_se_is_no_selection(n):
     for centre in (2.5, 4.4, -7):
         for offsets in (np.zeros(n), rng.uniform(-0.2, 0.2, n), rng.normal(0, 0.4, n)):
             assert Normal(centre + offsets).selected(None, np.ones(n, bool)).selection is None
+
+
+def test_several_tight_clusters_are_no_selection():
+    rng = np.random.default_rng(0)
+    for n in (100, 500, 5000):
+        for centres, se in (([0, 0, 0, 6, -6], 2), ([0, 9], 3)):
+            assert found(rng.normal(rng.choice(centres, n)), se) is None
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_far_cut_on_one_side_leaves_the_rows_on_that_side(seed):
+    truth = significant(np.random.default_rng(seed), 300, 2.5e-8, sides=1)
+    fit = fit_smooth_dp(truth.z, truth.se, selection=Selection(2.5e-8, 0, 1))
+    assert np.sum((fit.mean - truth.means) ** 2) < np.sum((truth.z - truth.means) ** 2)
+
+
+def test_hits_that_were_all_turned_positive_are_found_whatever_their_se():
+    rng = np.random.default_rng(0)
+    se = 10 ** rng.random(8000)
+    z = np.abs(rng.normal(rng.laplace(0, 1.5, 8000) * (rng.random(8000) < 0.2), se))
+    assert found(z[z > 1.96 * se], se[z > 1.96 * se])["p"] == pytest.approx(0.025, rel=0.05)
+
+
+@pytest.mark.parametrize("columns", ["--estimate b --se s", "--estimate b --se s --df 100 --moderated", "--count k"])
+def test_small_groups_get_the_selection_of_their_table(columns, tmp_path, capsys):
+    counts = np.random.default_rng(0).poisson(3, 2000)
+    table = pd.DataFrame({"b": HITS.z, "s": HITS.se, "k": counts[counts >= 3][:400], "g": np.arange(400) // 40})
+    table.to_csv(tmp_path / "in.csv", index=False)
+    assert main(["fit", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv"), "--by", "g", *columns.split()]) == 0
+    notes = [line.partition(": ")[2] for line in capsys.readouterr().out.splitlines() if "corrects" in line]
+    assert len(notes) == 10
+    assert len(set(notes)) == 1

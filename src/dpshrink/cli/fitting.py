@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpshrink.cli import side_tables, summary
-from dpshrink.cli.groups import Fitted, Fitter
+from dpshrink.cli.groups import Fitted, Fitter, selection_of_table
 from dpshrink.cli.results import Results, check_paths
 from dpshrink.columns.covariates import Key
 from dpshrink.columns.misuse import refuse_narrow
@@ -38,7 +38,14 @@ def fit_table(
     results = Results(observed, added, output)
 
     saved_atoms = max(SAVED_ATOMS // len(groups), 1) if extras.save else 0
-    fitter = Fitter(estimator, columns, results.added, saved_atoms, with_effects=extras.effects is not None)
+    fitter = Fitter(
+        estimator,
+        columns,
+        results.added,
+        saved_atoms,
+        extras.effects is not None,
+        selection_of_table(observed, estimator),
+    )
     parts = {key: observed.rows.take(at) for key, at in groups.items()}
     fits: dict[Key, Fitted] = {}
     for key, fitted in zip(groups, fitter.each(parts, _PLOTTED_GROUPS if extras.plot else 0), strict=True):

@@ -16,7 +16,7 @@ import dpshrink
 from dpshrink.cli.results import results_of
 from dpshrink.cli.summary import Findings, examine, naming_group
 from dpshrink.columns.covariates import Key
-from dpshrink.columns.observations import Rows
+from dpshrink.columns.observations import Observed, Rows
 from dpshrink.numerics.jit import Floats, set_thread_count, thread_count
 from dpshrink.options.declared import Added, Columns, Estimator
 from dpshrink.posterior.fit import LEAST_SAVED_ROWS, Fit
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
+_ROWS_TO_SHOW_A_CUT = 100  # tuned on `selection`; a larger group is searched by itself
 _GROUPS_FOR_PROCESSES = 300  # fewer do not pay for starting them
 
 
@@ -48,9 +49,12 @@ class Fitter:
     added: Added
     saved_atoms: int  # of the draws to save; 0 saves nothing
     with_effects: bool
+    of_table: dict[str, Any] | None = None  # the selection that all the groups together show
 
     def __call__(self, key: Key, rows: Rows, keep_fit: bool = False) -> Fitted:
         options: dict[str, Any] = self.estimator.given() | {"moderated": bool(self.columns.moderated)}
+        if self.of_table and len(rows) < _ROWS_TO_SHOW_A_CUT:
+            options |= self.of_table
         estimator: Callable[..., Fit] = getattr(dpshrink, dpshrink.METHODS[options.pop("method")])
         with warnings.catch_warnings(), naming_group(self.columns.by, key):
             warnings.simplefilter("ignore", dpshrink.ConvergenceWarning)  # the summary says so
@@ -75,6 +79,16 @@ class Fitter:
                 ):
                     _log.info("fitting group %s of %s", f"{count + 1:,}", f"{len(keys):,}")
                     yield fitted
+
+
+def selection_of_table(observed: Observed, estimator: Estimator) -> dict[str, Any] | None:
+    """As options for the groups, which may be too small to show it."""
+    if len(observed.groups) == 1 or estimator.selection != "auto" or estimator.least_count:
+        return None
+    data = observed.data
+    if not (found := data.rows.found_selection(data.used)):
+        return None
+    return {"least_count": found["least"]} if "least" in found else {"selection": found}
 
 
 def _start_worker() -> None:

@@ -31,6 +31,9 @@ class Rows:
     covariates: dict[str, Any]
     reference: float | None
 
+    def __len__(self) -> int:
+        return len(next(iter(self.vectors.values())))
+
     def take(self, rows: np.ndarray | slice) -> "Rows":
         vectors, covariates = (
             {name: own[rows] for name, own in part.items()} for part in (self.vectors, self.covariates)

@@ -65,23 +65,22 @@ class Counts(Family):
     def observations(self, estimates: Floats | None = None) -> Floats:
         return self._margins()[0] if estimates is None else estimates * self.size * (1 + 1e-12)
 
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
-        if selection is not None:
-            raise ValueError("a Selection is for estimates; give counts their `least` instead")
+    def found_selection(self, used: np.ndarray) -> dict[str, Any] | None:
         counts = self.observations()[used]
         least = int(counts.min())
         # A floor shows only if the counts go on from it.
-        if (
-            self.selection is not None
-            or not 0 < least <= MOST_LEAST
-            or np.unique(counts[counts < 2 * least + 9]).size < 3
-        ):
-            return self
+        if not 0 < least <= MOST_LEAST or np.unique(counts[counts < 2 * least + 9]).size < 3:
+            return None
         values = np.arange(least + 5 * np.sqrt(least) + 5)
         histogram = np.bincount(counts[counts <= values[-1]].astype(int), minlength=values.size).astype(float)
-        if step_evidence(histogram, self.take(used)._shapes(values[:, None]), values < least) < ENOUGH:
-            return self
-        return self._same_rows_with(selection={"least": least})
+        evidence = step_evidence(histogram, self.take(used)._shapes(values[:, None]), values < least)
+        return {"least": least} if evidence >= ENOUGH else None
+
+    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+        if selection is not None:
+            raise ValueError("a Selection is for estimates; give counts their `least` instead")
+        found = None if self.selection else self.found_selection(used)
+        return self if found is None else self._same_rows_with(selection=found)
 
     def window(self) -> Window | None:
         if self.selection is None:

@@ -1,7 +1,6 @@
 """Selection on the significance or the size of estimates: its window, and how it is found."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _RISES = 0.15  # the least correlation of log |z| with log |z| / se, if the se i
 _MOST_ROWS = 20_000  # that a step is looked for in
 _MOST_STRAYS = 0.01  # of the rows
 _SIZE_BINDS = 0.1  # of the rows
-_NORMAL_IQR = 1.349
+_AT_A_LEVEL = 0.95  # a table whose greatest p is this near to a usual level was cut there
 _ROUNDING = 1e-9  # a row this near its cut, in se, is on it
 
 
@@ -48,15 +47,17 @@ def find_selection(
     """
     side, some = direction(z), slice(None, None, 1 + z.size // _MOST_ROWS)
     ratio, sides = side * z[some] / se[some], 2 if (side * z).min() < 0 else 1
-    if z.size < FEWEST_ROWS or (sides == 1 and _is_positive_by_nature(np.abs(z[some]), ratio)):
+    if z.size < FEWEST_ROWS:
         return None
-    step = partial(step_in_estimates, spread=float(np.ptp(np.quantile(np.abs(ratio), [0.25, 0.75]))) / _NORMAL_IQR)
     strays = _strays(np.abs(z / se))
     size = float(np.abs(np.delete(z, strays[:-1])).min())
     p = float(np.clip(p_values(strays[-1:])[0] * sides / 2, LEAST_P, 1 - _ROUNDING))
+    is_usual = any(_AT_A_LEVEL * level < p * 2 / sides <= level for level in _USUAL_LEVELS)
+    if sides == 1 and not is_usual and _is_positive_by_nature(np.abs(z[some]), ratio):
+        return None
     bound = window_of(Selection(p, None, sides, size), 1, se, critical).high[some] / se[some]
     room, (least, most) = (bound, _ROUNDING_HOLES) if sides == 2 else (None, _SMALL_COUNTS)
-    if not least <= np.quantile(bound, 0.25) <= most and step(np.abs(ratio) - bound, room=room) > ENOUGH:
+    if not least <= np.quantile(bound, 0.25) <= most and step_in_estimates(np.abs(ratio) - bound, room) > ENOUGH:
         # The least estimate is a cut of its own only if it is beyond what many rows need for their p.
         binds = np.mean(size > (critical(p / sides) + _ROUNDING) * se) > _SIZE_BINDS
         return Selection(p, None, sides, size if binds else 0.0)
@@ -65,8 +66,8 @@ def find_selection(
     for p, start in _USUAL_LEVELS.items():
         bound = np.broadcast_to(critical(p / 2), z.size)[some]
         if has_both := (ratio < -bound).any():
-            evidence[Selection(p, None, 2)] = start + step(np.abs(ratio) - bound, room=bound)
-        evidence[Selection(p / 2, None, 1)] = start + step(ratio - bound) - _ONE_SIDED * has_both
+            evidence[Selection(p, None, 2)] = start + step_in_estimates(np.abs(ratio) - bound, bound)
+        evidence[Selection(p / 2, None, 1)] = start + step_in_estimates(ratio - bound) - _ONE_SIDED * has_both
     best = max(evidence, key=evidence.__getitem__)
     return best if evidence[best] > ENOUGH else None
 

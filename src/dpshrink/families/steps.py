@@ -15,33 +15,36 @@ ENOUGH = 14.0
 _NARROWEST_NOISE = 0.7  # of the stated se; one from a formula, or a cautious one, makes z / se vary this little
 _WORTH_A_FIT = 2.3  # standard errors, by which the bins beside the edge must fall short
 FEWEST_ROWS = 8  # just beyond the edge; fewer cannot give enough evidence
+_LEAST_SHARE = 0.05  # of the rows, within 2 se beyond the edge; a cut that few rows are near changes little
+_CLUSTER_REACH = 3.5  # se; further than the bins, so that rows which go on past them do not look like a cluster
 _BIN, _BINS = 0.125, 16  # in se, and on each side of the edge
 _KEPT = (1e-9, 0.03, 0.1, 0.2, 0.35, 0.5, 0.7)  # the steps to try
 _MOST_ROUNDS, _SETTLED = 30, 0.02
 _STEP_LENGTHS = np.array([1, 0.9, 0.6, 0.3, 0.1, 0])[:, None]
-_ATOMS = np.linspace(-5, 5, 29)  # from the edge, in sds of the noise
+_ATOMS = np.arange(-3.5, 3.6, 0.25)  # in se from the edge
+_NORMAL_IQR = 1.349
 _EDGES = _BIN * np.arange(-_BINS, _BINS + 1)
 
 
-def step_in_estimates(distance: Floats, spread: float, room: Floats | None = None) -> float:
-    """`distance` is each row's beyond the edge, in se. `room` is how far short of the edge it could have been.
-
-    `spread` is that of |z| / se. A cluster so narrow may just have se that are too large, and needs no step.
-    """
+def step_in_estimates(distance: Floats, room: Floats | None = None) -> float:
+    """`distance` is each row's beyond the edge, in se. `room` is how far short of the edge it could have been."""
     bins = (distance[np.abs(distance) < _EDGES[-1]] / _BIN + _BINS).astype(int)
     counts = np.bincount(bins, minlength=2 * _BINS)[: 2 * _BINS]
     totals, mean_room = [0, *counts.cumsum().tolist()], np.inf if room is None else float(room.mean())
+    if totals[-1] - totals[_BINS] < _LEAST_SHARE * distance.size:
+        return 0.0
     if not any(_falls_short(totals, width, mean_room) for width in (2, 4, 8)):
         return 0.0
     reach = np.ones(counts.size)  # the share of the rows that could lie in each bin
     if room is not None:
         reach[:_BINS] = ((room[:: 1 + room.size // 50, None] + _EDGES[1 : _BINS + 1]) / _BIN).clip(0, 1).mean(axis=0)
-    centres = (_EDGES[1:] - _BIN / 2)[reach > 0]
-    shapes, narrowest = (
-        np.exp(-0.5 * (centres[:, None] / noise - _ATOMS) ** 2) * reach[reach > 0, None]
-        for noise in (_NARROWEST_NOISE, np.clip(spread, _BIN / 4, _NARROWEST_NOISE))
-    )
-    return step_evidence(counts[reach > 0].astype(float), shapes, centres < 0, np.hstack([shapes, narrowest]))
+    centres, beyond = (_EDGES[1:] - _BIN / 2)[reach > 0], distance[(distance >= 0) & (distance < _CLUSTER_REACH)]
+    # The rows beyond the edge may be one narrow cluster, whose se are too large. That needs no step.
+    low, middle, high = np.quantile(beyond, [0.25, 0.5, 0.75])
+    places = np.append(_ATOMS, middle)
+    sds = np.append(np.full(_ATOMS.size, _NARROWEST_NOISE), max((high - low) / _NORMAL_IQR, _BIN / 4))
+    shapes = np.exp(-0.5 * ((centres[:, None] - places) / sds) ** 2) * reach[reach > 0, None]
+    return step_evidence(counts[reach > 0].astype(float), shapes[:, :-1], centres < 0, without=shapes)
 
 
 def step_evidence(counts: Floats, shapes: Floats, is_inside: np.ndarray, without: Floats | None = None) -> float:

@@ -75,7 +75,8 @@ class Student(Normal):
         if rows.selection is not None:
             raise ValueError(
                 f"these rows seem to be selected at p < {rows.selection['p']:.2g}, which cannot be corrected for when "
-                "the se are estimated. Fit the whole table, give moderated se, or leave out df if it is large"
+                "the se are estimated. Fit the whole table, give moderated se, or leave out df if it is large. If this "
+                "is the whole table, set selection to 'off'"
             )
         return rows
 
@@ -140,7 +141,8 @@ class Student(Normal):
         return bool(self.se.max() > _VAGUE * np.exp(self.noise.log_se_range[1]))
 
     def _positive_se(self) -> Floats:
-        return np.where(self.df < KNOWN_DF, np.maximum(self.se, np.exp(self.noise.log_se_range[0])), self.se)
+        least = np.exp(self.noise.log_se_range[0]) if hasattr(self, "noise") else self.se[self.se > 0].min(initial=1.0)
+        return np.where(self.df < KNOWN_DF, np.maximum(self.se, least), self.se)
 
 
 @compiled_methods
