@@ -38,7 +38,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _config: Any = numba.config
-_config_lock = threading.Lock()
+_setup_lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
@@ -61,7 +61,8 @@ def kernel(function: Function) -> Function:
     @cache
     def compiled_for(first: Any) -> Any:
         modules = [function.__module__, *([first.__module__] if first else [])]
-        return _compiled(function, _cache_folder(*modules))
+        with _setup_lock:  # neither numba's settings nor Python's parser may be used by two threads at once
+            return _compiled(function, _cache_folder(*modules))
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
@@ -104,7 +105,7 @@ def _declare_method(example: Callable[..., Any]) -> None:
 def _compiled(function: Callable[..., Any], folder: Path) -> Any:
     """Where the cache cannot be written, as on a full disk, the kernel is compiled afresh on every run."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    with _config_lock, suppress(RuntimeError):
+    with suppress(RuntimeError):
         usual = _config.CACHE_DIR, _config.CACHE_LOCATOR_CLASSES
         _config.CACHE_DIR, _config.CACHE_LOCATOR_CLASSES = str(folder), "UserProvidedCacheLocator"
         try:
