@@ -494,7 +494,7 @@ studies:
         n: [1000]
         design: &no_trend
           [proportions, rates, log-rates, correlations, odds-ratios, relative-lift, exponential-means, log-odds-ratios, cohens-d,
-           cohens-d-around-0, survey-totals, se-from-rounded-z, two-decimals, linked-variants, one-row-repeated, skewed-means,
+           cohens-d-around-0, survey-totals, se-from-rounded-z, two-decimals, linked-variants, one-row-repeated, skewed-means, lognormal-noise,
            risk-differences, log-risk-ratios, mortality-ratios, variances, correlations-around-0, areas-under-curves,
            se-from-rounded-p, rows-listed-thrice]
         replicates: 8

@@ -11,11 +11,11 @@ from reference import assert_within_monte_carlo_error
 from scipy import stats
 
 from dpshrink import Binomial, Poisson, fit_dp, fit_npmle, fit_smooth_dp, load, plots
-from dpshrink.posterior.description import describe_trend
 from dpshrink.study.computed_se import DESIGNS
 from dpshrink.study.dependence import any_design
 from dpshrink.study.moving_nulls import moving_nulls
 from dpshrink.study.real_scenarios import following_se
+from dpshrink.trend.describe import sentences
 
 SHARED = Path(__file__).parents[3] / "shared"
 ESTIMATORS = [fit_smooth_dp, fit_dp, fit_npmle]
@@ -310,7 +310,7 @@ def test_every_family_follows_its_precision_and_covariates(family):
     fit, common = fit_smooth_dp(**arguments, covariates=x), fit_smooth_dp(**arguments, se_dependence="off")
     assert np.sum((fit.mean - values) ** 2) < 0.6 * np.sum((common.mean - values) ** 2)
     assert covered(fit, values).mean() == pytest.approx(0.95, abs=0.025)
-    assert len(describe_trend(fit)) == 2
+    assert len(sentences(fit.learned, fit.data.rows)) == 2
 
 
 def test_text_missing_and_collinear_covariates_and_new_units(tmp_path):
@@ -323,7 +323,7 @@ def test_text_missing_and_collinear_covariates_and_new_units(tmp_path):
     assert np.isfinite(fit.to_frame().drop(columns="status")).all(axis=None)
     assert np.mean((fit.mean - means)[60:] ** 2) < 0.12
     assert covered(fit, means)[:50].mean() > 0.8
-    assert "from team = 'a' to '$c'" in describe_trend(fit)[0]
+    assert "from team = 'a' to '$c'" in sentences(fit.learned, fit.data.rows)[0]
     plots.overview(fit).savefig(tmp_path / "plot.png")
 
     fit.save(tmp_path / "fit")
@@ -388,3 +388,15 @@ def test_a_saved_trend_still_describes_all_the_fitted_units(tmp_path):
     np.testing.assert_allclose(
         load(tmp_path / "fit").prior_summary()["estimate"], fit.prior_summary()["estimate"], atol=0.05
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_se_and_a_sample_size_may_not_rebuild_the_estimate_together(seed):
+    rng = np.random.default_rng(seed)
+    size = np.exp(rng.uniform(np.log(100), np.log(3000), 5000)).round()
+    means = rng.normal(0, 0.4, 5000) * (rng.random(5000) < 0.3)
+    treated, controls = rng.binomial(size.astype(int), 1 / (1 + 24 * np.exp(-means))), rng.poisson(0.4 * size)
+    cells = np.array([treated, size - treated, controls, 10 * size - controls]) + 0.5
+    fit = fit_smooth_dp([1, -1, -1, 1] @ np.log(cells), np.sqrt(np.sum(1 / cells, axis=0)), covariates={"N": size})
+    assert "own_se" in fit.diagnostics
+    assert covered(fit, means).mean() > 0.9

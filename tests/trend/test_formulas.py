@@ -10,8 +10,8 @@ from dpshrink import Fit, Mixture, Poisson, bayes_rule
 from dpshrink.families.data import Data
 from dpshrink.families.evaluate import evaluate
 from dpshrink.families.normal import Normal
-from dpshrink.priors.features import Categories
 from dpshrink.priors.mixture import Draws
+from dpshrink.priors.variables import Categories
 from dpshrink.summaries.calibration import Calibration, Resolution
 from dpshrink.summaries.learned import Learned
 from dpshrink.trend.blocks import evidence

@@ -11,8 +11,8 @@ from dpshrink.cli.results import as_ratio
 from dpshrink.columns.covariates import Key
 from dpshrink.numerics.jit import Floats
 from dpshrink.options.declared import DECLARED, Columns, flag
-from dpshrink.posterior.description import describe_trend
 from dpshrink.posterior.fit import Fit
+from dpshrink.trend.describe import sentences
 
 RATE = 0.05
 _LISTED_NOTES, _LISTED_GROUPS = 12, 40
@@ -72,7 +72,7 @@ def examine(fit: Fit, results: dict[str, Floats], level: float, with_new_unit: b
         confident_signs=int(np.sum(results["svalue"] <= RATE)),
         reference=fit.data.rows.reference,
         diagnostics=fit.diagnostics,
-        trend=describe_trend(fit),
+        trend=sentences(fit.learned, fit.data.rows) if fit.learned else [],
     )
 
 

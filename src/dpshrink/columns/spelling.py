@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable
 
-from dpshrink.priors.features import as_number
+from dpshrink.priors.variables import as_number
 
 
 class Spelling:

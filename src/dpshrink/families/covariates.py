@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dpshrink.numerics.checks import check_vector, index_of, refuse
-from dpshrink.priors.features import PRECISION, Categories, Variable, level_name
+from dpshrink.priors.variables import PRECISION, Categories, Variable, level_name
 
 MAX_COVARIATES = 200
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")  # as pandas infers them

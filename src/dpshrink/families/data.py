@@ -12,7 +12,7 @@ from dpshrink.families.moderated import Moderated
 from dpshrink.families.normal import Normal
 from dpshrink.families.student import Student
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import Variable, take
+from dpshrink.priors.variables import Variable, take
 
 Observations: TypeAlias = ArrayLike | Family
 STATUSES = ("ok", "missing", "exact", "prior_only")

@@ -8,7 +8,7 @@ from dpshrink.numerics.jit import Floats
 from dpshrink.plots.panels import evenly, informative_range, padded, panel, value_name
 from dpshrink.plots.style import BLUE, GREY, ORANGE, plain
 from dpshrink.posterior.fit import Fit
-from dpshrink.priors.features import PRECISION, Categories
+from dpshrink.priors.variables import PRECISION, Categories
 from dpshrink.trend.describe import Profile
 
 _SIMULATED = 400_000

@@ -50,6 +50,13 @@ def log_odds_ratios(rng: Rng, n: int) -> Table:
     return means, np.array([1, -1, -1, 1]) @ np.log(cells), np.sqrt(np.sum(1 / cells, axis=0))
 
 
+def lognormal_noise(rng: Rng, n: int) -> Table:
+    """Means of skewed samples, with the se that those samples give."""
+    means = _sparse(rng, n, 0.3, 0.2)
+    samples = [rng.lognormal(-0.5, 1, size) - 1 for size in _sizes(rng, n, 10, 1000)]
+    return means, means + [sample.mean() for sample in samples], np.array([stats.sem(sample) for sample in samples])
+
+
 def _cohens_d(rng: Rng, means: Floats, size: np.ndarray) -> Table:
     d = rng.normal(means, np.sqrt(2 / size)) / np.sqrt(rng.chisquare(2 * size - 2) / (2 * size - 2))
     return means, d, np.sqrt(2 / size + d**2 / (4 * size))
@@ -164,7 +171,7 @@ DESIGNS: dict[str, Callable[[Rng, int], Table]] = {
     design.__name__.replace("_", "-"): design
     for design in (
         *(relative_lift, exponential_means, log_odds_ratios, cohens_d, cohens_d_around_0, survey_totals),
-        *(se_from_rounded_z, two_decimals, linked_variants, one_row_repeated, skewed_means),
+        *(se_from_rounded_z, two_decimals, linked_variants, one_row_repeated, skewed_means, lognormal_noise),
         *(risk_differences, log_risk_ratios, mortality_ratios, variances, correlations_around_0, areas_under_curves),
         *(se_from_rounded_p, rows_listed_thrice),
     )

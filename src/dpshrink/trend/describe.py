@@ -8,7 +8,7 @@ import numpy as np
 from dpshrink.families.data import Data
 from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import PRECISION, Categories, Variable, as_categories, positions_in, take
+from dpshrink.priors.variables import PRECISION, Categories, Variable, as_categories, positions_in, take
 from dpshrink.summaries.learned import Learned
 from dpshrink.trend.features import Feature
 from dpshrink.trend.model import Placement, Trend

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import Categories, Variable, as_number, positions_in
+from dpshrink.priors.variables import Categories, Variable, as_number, positions_in
 
 _POINTS = 41  # quantiles of a number, between which its columns are straight
 _ROUNDING = 1e-11  # of the largest value; a few thousand times the error of a float

@@ -8,7 +8,7 @@ import numpy as np
 from dpshrink.families.extent import Extent
 from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import PRECISION, Categories, Variable, as_categories
+from dpshrink.priors.variables import PRECISION, Categories, Variable, as_categories
 from dpshrink.trend.blocks import Block, choose_variances, given
 from dpshrink.trend.features import Feature
 from dpshrink.trend.levels import LevelFit

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import Categories, Variable, positions_in
+from dpshrink.priors.variables import Categories, Variable, positions_in
 from dpshrink.trend.blocks import diagonal_evidence
 
 

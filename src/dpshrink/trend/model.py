@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import Variable, positions_in, take
+from dpshrink.priors.variables import Variable, positions_in, take
 from dpshrink.trend.features import Feature
 from dpshrink.trend.levels import Levels
 

@@ -2,7 +2,10 @@
 
 An se that is computed from its estimate z has log se = a + k x(z), nearly, where x rises with z and only a is free of
 the noise. The estimates then seem to follow the se, but they do not follow a. So look for the k that leaves the least
-dependence. If little is left, the data cannot tell the two apart. The constants are tuned on `dependence`.
+dependence. If little is left, the data cannot tell the two apart. Formulas that bend, or that take a covariate too,
+show in another way: a trend that follows them leaves less noise than the se promise.
+
+The constants are tuned on `dependence`.
 """
 
 from typing import NamedTuple
@@ -18,6 +21,7 @@ _LEFT_BY_CHANCE = 16.0  # a χ² on one df less; chance gives this three times i
 _LEFT_BY_BENDS = 0.04  # of the whole χ², since real formulas are not quite straight
 _MOSTLY = 0.7  # of the variance of log se; an se that follows its estimate so closely has little else to say
 _OUTLIER = 4.0  # standard deviations; a residual counts for no more
+_VAGUE_SHARE, _TOO_LITTLE = 0.2, 2.5  # of the rows; and the standard errors by which their noise may fall short
 _SLOPES = np.linspace(0, 2.4, 13)  # the k to try first, as multiples of the slope of log se on x
 _STRETCHES, _LEAST_STRETCH = 40, 4  # of rows in the order of their se, by which repeats are measured
 
@@ -79,6 +83,13 @@ def dependence(z: Floats, log_se: Floats, residuals: Residuals, weight: float) -
 
     finer = min(_SLOPES, key=left) + _SLOPES[1] * np.linspace(-0.8, 0.8, 9)
     return Dependence(whole, min(map(left, finer)), max(shares))
+
+
+def takes_up_noise(log_se: Floats, residuals: Residuals) -> bool:
+    """Whether the vaguest rows, which are mostly noise, lie nearer to their priors' means than their se allow."""
+    vaguest = np.argsort(-log_se)[: int(_VAGUE_SHARE * log_se.size)]
+    squares = (residuals.values[vaguest] / np.exp(log_se[vaguest])) ** 2
+    return bool(squares.sum() < squares.size - _TOO_LITTLE * np.sqrt(2 * squares.size))
 
 
 def repetition(log_se: Floats, residuals: Residuals) -> float:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import take
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.priors.variables import take
 from dpshrink.summaries.learned import Learned
 from dpshrink.trend.model import Placement, Variables
 

@@ -15,12 +15,12 @@ from dpshrink.families.data import Data
 from dpshrink.families.extent import Extent, measure
 from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import PRECISION, Categories, Variable, as_categories
 from dpshrink.priors.mixture import Draws, Mixture
+from dpshrink.priors.variables import PRECISION, Categories, Variable, as_categories
 from dpshrink.summaries.learned import Learned
 from dpshrink.trend.fitting import Candidates, could_be_codes
 from dpshrink.trend.model import Trend
-from dpshrink.trend.own_noise import Dependence, Residuals, dependence, repetition
+from dpshrink.trend.own_noise import Dependence, Residuals, dependence, repetition, takes_up_noise
 from dpshrink.trend.summaries import TrendSummaries
 from dpshrink.trend.working import FEWEST, WorkingModel
 
@@ -89,13 +89,15 @@ def _search(data: Data, se_dependence: str, most_rows: int) -> Finding:
     finding, seen = Finding(), Dependence(0.0, 0.0, 0.0)
     if may_follow and not is_vouched:
         seen = dependence(family.stand_in()[0], family.precision(), _residuals(family, model), model.weight)
-    if seen.may_be_noise:
+    wider, is_doubted = model, seen.may_be_noise
+    if may_follow and (is_vouched or seen.is_real):
+        wider = candidates.best(candidates.with_power(model), with_precision=True)
+        is_doubted = not is_vouched and takes_up_noise(np.log(family.stand_in()[1]), _residuals(family, wider))
+    if is_doubted:
         _refuse_small_counts(family.stand_in()[0], seen)
         finding = Finding(diagnostics={"own_se": seen._asdict()}, warnings=[_OWN_NOISE])
-    elif may_follow:
-        wider = candidates.best(candidates.with_power(model), True) if is_vouched or seen.is_real else model
-        if candidates.follows(wider) or candidates.needs_power(model):
-            model = wider if wider.power else candidates.with_power(model)
+    elif may_follow and (candidates.follows(wider) or candidates.needs_power(model)):
+        model = wider if wider.power else candidates.with_power(model)
     if not candidates.follows(model) and model.power == 0:
         return finding
     trend = candidates.trend(model)

@@ -13,8 +13,8 @@ import numpy as np
 from dpshrink.families.evaluate import evaluate
 from dpshrink.families.family import Family
 from dpshrink.numerics.jit import Floats
-from dpshrink.priors.features import PRECISION
 from dpshrink.priors.mixture import Draws
+from dpshrink.priors.variables import PRECISION
 from dpshrink.summaries.calibration import MOST_SIGNAL
 from dpshrink.summaries.components import condensed
 from dpshrink.summaries.learned import Learned
