@@ -54,7 +54,7 @@ def lognormal_noise(rng: Rng, n: int) -> Table:
     """Means of skewed samples, with the se that those samples give."""
     means = _sparse(rng, n, 0.3, 0.2)
     samples = [rng.lognormal(-0.5, 1, size) - 1 for size in _sizes(rng, n, 10, 1000)]
-    return means, means + [sample.mean() for sample in samples], np.array([stats.sem(sample) for sample in samples])
+    return means, means + [np.mean(sample) for sample in samples], np.array([stats.sem(sample) for sample in samples])
 
 
 def _cohens_d(rng: Rng, means: Floats, size: np.ndarray) -> Table:
