@@ -3,8 +3,12 @@
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from dpshrink.numerics import jit
 
 KERNELS = """
 from dpshrink.numerics.jit import kernel
@@ -84,3 +88,21 @@ def test_a_fingerprint_covers_the_package_around_a_module(tmp_path):
         (tmp_path / "lab/__init__.py").write_text(f"LEVEL = {level}\n")
         seen.append(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))
     assert seen[0] == seen[2] != seen[1]
+
+
+def test_threads_that_first_compile_at_once_take_turns(monkeypatch, tmp_path):
+    """They parse sources to name the cache, and Python 3.11.2's parser fails if two do so together."""
+    inside, most = [], []
+
+    def slow_folder(*modules):
+        inside.append(1)
+        time.sleep(0.05)
+        most.append(len(inside))
+        inside.pop()
+        return tmp_path
+
+    monkeypatch.setattr(jit, "_cache_folder", slow_folder)
+    kernels = [jit.kernel(lambda: 1), jit.kernel(lambda: 2)]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda call: call(), kernels)) == [1, 2]
+    assert most == [1, 1]
