@@ -102,7 +102,15 @@ def test_threads_that_first_compile_at_once_take_turns(monkeypatch, tmp_path):
         return tmp_path
 
     monkeypatch.setattr(jit, "_cache_folder", slow_folder)
-    kernels = [jit.kernel(lambda: 1), jit.kernel(lambda: 2)]
+
+    @jit.kernel
+    def one():
+        return 1
+
+    @jit.kernel
+    def two():
+        return 2
+
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(lambda call: call(), kernels)) == [1, 2]
+        assert list(pool.map(lambda call: call(), [one, two])) == [1, 2]
     assert most == [1, 1]

@@ -8,7 +8,7 @@ import pytest
 from reference import assert_within_monte_carlo_error
 from scipy import special, stats
 
-from dpshrink import exact_dp, fit_dp
+from dpshrink import exact_dp, fit_dp, fit_smooth_dp
 from dpshrink.estimators.smooth_learning import POINT_SHARE, SMOOTH_ALPHA, smooth_base
 from dpshrink.families.compress import FOR_WIDE_ATOMS, compress
 from dpshrink.families.extent import measure
@@ -56,7 +56,6 @@ def test_a_million_rows_with_far_outliers_get_the_ratios_of_double_precision(se_
     target = AtomTarget(nodes, smooth_base(nodes.family, extent, extent.support, POINT_SHARE), SMOOTH_ALPHA)
     chain = AtomChain(target, 4, rng)
     chain.warm_up(Event())
-    chain.run(512, 1, Event())  # until each outlier has an atom
     now, errors = chain._state, []
 
     def log_likelihood(weights):
@@ -81,3 +80,9 @@ def test_far_outliers_match_the_exact_sum_at_any_scale(unit):
     effort = {"sampler": "atoms", "calibrate": False, "tolerance": 1e-9, "max_work": 0.03}
     runs = [(fit_dp(z, unit, **model, **effort, seed=seed).mean - z) / unit for seed in range(12)]
     assert_within_monte_carlo_error(runs, (exact_dp(z, unit, **model).mean - z) / unit, 0.002)
+
+
+def test_no_draw_is_kept_before_a_far_outlier_has_an_atom():
+    """Beyond 15 se the likelihood is flat, so nothing pulls an atom there. With this seed, a birth comes late."""
+    z = np.append(1e5, np.random.default_rng(3).normal(0, 1.5, 300)[1:])
+    assert fit_smooth_dp(z, seed=3).mean[0] == pytest.approx(1e5, abs=1)

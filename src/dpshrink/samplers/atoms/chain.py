@@ -8,6 +8,7 @@ from dpshrink.families.compress import Nodes
 from dpshrink.families.evaluate import evaluate
 from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.points import lattice
+from dpshrink.numerics.single import LEAST_LIKELIHOOD
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import Alpha, atom_concentration, least_weight
 from dpshrink.priors.mixture import Draws
@@ -24,6 +25,7 @@ _FEW_NODES = 48
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
 _CACHE_LINE = 64  # bytes
 _CLEAR_CLUMP = 10.0  # a log likelihood ratio
+_MOST_LAST_STAGES = 64  # a bound, for priors that would rather leave a row unexplained
 _STAGE_SWEEPS, _STAGE_RATIO = 32, 3.0  # at each power of the likelihood, and between powers; tuned on `speed`
 
 
@@ -96,7 +98,11 @@ class AtomChain:
         """Let the data in by degrees. Faced with all of them at once, a chain freezes where it starts."""
         stages = int(max(0, np.log(self._target.n / 100) / np.log(_STAGE_RATIO)))
         work = sum(self.run(_STAGE_SWEEPS, 1, stop, _STAGE_RATIO**-stage).work for stage in range(stages, 0, -1))
-        return work + self.run(max(_STAGE_SWEEPS, self.first_batch // 4), 1, stop).work
+        for _ in range(_MOST_LAST_STAGES):  # a far outlier counted for little so far, and may have no atom yet
+            work += self.run(max(_STAGE_SWEEPS, self.first_batch // 4), 1, stop).work
+            if self._state.density.min() > 2 * LEAST_LIKELIHOOD:
+                break
+        return work
 
     def run(self, sweeps: int, draws: int, stop: Event, power: float = 1.0) -> Batch:
         target, nodes = self._target, self._state.density.size
