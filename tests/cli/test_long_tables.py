@@ -43,7 +43,9 @@ def test_the_correlation_comes_from_a_file_by_name(run, has_names):
 
 
 def test_an_estimated_correlation_is_reported(run):
-    assert "correlations of the noise are estimated at" in run(LONG, f"{OPTIONS} --correlation estimate")[1]
+    noise = np.random.default_rng(0).multivariate_normal(np.zeros(3), 0.55 + 0.45 * np.eye(3), 3000)
+    table = {"test": np.arange(3000).repeat(3), "metric": NAMES * 3000, "lift": noise.ravel(), "se": 1.0}
+    assert "noise are estimated at 0.5" in run(table, f"{OPTIONS} --correlation estimate")[1]
 
 
 @pytest.mark.parametrize(

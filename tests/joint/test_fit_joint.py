@@ -230,3 +230,43 @@ def test_effects_that_grow_with_their_se_are_covered_at_every_se(power, tmp_path
     assert np.median(fit.sample(400).std(axis=0) / fit.sd, axis=1) == pytest.approx(1, abs=0.5)
     fit.save(tmp_path / "fit")
     np.testing.assert_allclose(load(tmp_path / "fit").predict(z[:9], se[:9]).mean, fit.mean[:9], atol=1e-9)
+
+
+def test_selected_cells_are_refused():
+    z = np.random.default_rng(0).normal(size=(4000, 3))
+    z[np.abs(z) < 1.96] = np.nan
+    with pytest.raises(ValueError, match=r"outcome 0 it seems that rows with p < 0\.05 .*selection to 'off'"):
+        fit_joint(z, correlation=0)
+    assert fit_joint(z, correlation=0, selection="off").mean.shape == z.shape
+
+
+def test_one_dense_outcome_stops_the_estimate_of_the_correlation():
+    z = np.random.default_rng(0).multivariate_normal([3, 0, 0], 0.8 + np.diag([1.2, 0.2, 0.2]), 2000)
+    with pytest.raises(ValueError, match="too few units are null"):
+        fit_joint(z, correlation="estimate")
+
+
+def test_a_lone_far_unit_keeps_its_estimate_and_leaves_the_prior_as_it_was():
+    _, z, se, _, correlation = draw("heavy-tails", 300)
+    z[0] = [1234.5, -777.7, 4321, 50]
+    fit, without = (fit_joint(z[first:], se[first:], correlation=correlation) for first in (0, 1))
+    np.testing.assert_allclose(fit.mean[0], z[0], atol=0.05)
+    assert np.abs(fit.mean[1:] - without.mean).mean() < 0.05
+    wide = [atom.covariance for atom in fit._posterior.prior.atoms if atom.covariance.max() > 1e4]
+    assert all(np.array_equal(covariance, np.diag(covariance.diagonal())) for covariance in wide)
+
+
+def test_effects_whose_location_follows_the_se_are_fitted_apart():
+    rng = np.random.default_rng(0)
+    se = np.exp(rng.uniform(-1.5, 0.7, (2000, 1))) * [1, 1]
+    means = rng.normal(-np.log(se), 0.15)
+    fit = fit_joint(rng.normal(means, se), se, correlation=0)
+    assert fit.diagnostics["apart"]
+    assert np.mean((fit.mean - means) ** 2) < 2 * 0.15**2
+
+
+@pytest.mark.parametrize("design", ["heavy-tails", "independent"])
+def test_a_null_is_not_above_0(design):
+    means, z, se, _, correlation = draw(design, 1000)
+    chances = fit_joint(z, se, correlation=correlation).prob_within(lower={0: 0}, size=200)
+    assert chances.mean() == pytest.approx(np.mean(means[:, 0] > 0), abs=0.05)

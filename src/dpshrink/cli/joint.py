@@ -1,6 +1,7 @@
 """`dpshrink fit` and `dpshrink apply`, for a long table with several outcomes for each unit."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +29,14 @@ def fit_long_table(
     if columns.error is None:
         refuse_narrow(long.observed.data.z)
     correlation = read_correlation(chosen, list(long.z)) if isinstance(chosen, Path) else chosen
-    fit = fit_joint(long.z, long.se, correlation=correlation, seed=estimator.seed)
+    with summary.naming_group([], ()):
+        selection: Any = estimator.selection
+        fit = fit_joint(long.z, long.se, correlation=correlation, selection=selection, seed=estimator.seed)
     saved = [fit.to_saved()] if extras.save else []  # it may be refused, so it comes before any file
 
     notes = [f"Take note: {summary.in_options(note)}." for note in fit.diagnostics["warnings"]]
     if fit.diagnostics["apart"]:
-        notes.insert(0, "The outcomes say too little about each other, so each has a prior of its own.")
+        notes.insert(0, "A joint prior promises no gain here, so each outcome has a prior of its own.")
     if chosen == "estimate":
         pairs = fit.correlation[np.triu_indices(len(fit.outcomes), 1)]
         notes.insert(0, f"The correlations of the noise are estimated at {pairs.min():.2f} to {pairs.max():.2f}.")

@@ -46,6 +46,8 @@ def observe_long(path: Path, given: Columns, reading: Reading, fitted: list[Any]
             raise TableError(f"the saved fit has no outcome {new[0]!r}; its own are {listing(known)}")
         outcomes, names = np.array([known.index(name) for name in names], int)[outcomes], fitted
     check_outcomes(len(names))
+    if alike := [name for name in map(str, names) if [str(own).casefold() for own in names].count(name.casefold()) > 1]:
+        raise TableError(f"the outcomes {listing(alike)} differ only in letter case; spell each in one way")
     if (repeated := pd.Index(units * len(names) + outcomes).duplicated()).any():
         row = int(repeated.argmax())
         raise TableError(

@@ -60,8 +60,7 @@ def estimate_correlation(cells: Cells, rng: np.random.Generator) -> Floats:
     problem = f"that takes {needed} units with both outcomes of each pair"
     while (1.0 * seen[:, units] @ seen[:, units].T).min() >= needed:
         covariance = central_covariance(cells.take(units))
-        excess = np.sort(covariance.diagonal() - 1).clip(0)
-        if np.sqrt(excess[-1] * excess[-2]) <= _MOST_EXCESS:
+        if covariance.diagonal().max() - 1 <= _MOST_EXCESS + np.sqrt(2 / units.size):  # beyond its standard error
             sd = np.sqrt(covariance.diagonal())
             return covariance / np.outer(sd, sd)
         problem = "too few units are null, so it cannot be told from the correlation of the effects"

@@ -2,28 +2,32 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.estimators.smooth_dp import fit_smooth_dp
-from dpshrink.families.data import STATUSES
+from dpshrink.families.data import STATUSES, Data, check_data
+from dpshrink.families.selection import describe_selection
 from dpshrink.joint.correlation import check_correlation, estimate_correlation
 from dpshrink.joint.grid import Grid, check_grid
 from dpshrink.joint.learning import learn, learn_power
 from dpshrink.joint.posterior import Apart, Summary, Together, each_outcome, from_saved
-from dpshrink.numerics.checks import check_count, check_probability, check_vector
+from dpshrink.numerics.checks import check_choice, check_count, check_probability, check_vector
 from dpshrink.numerics.jit import Floats
 from dpshrink.posterior.fit import COLUMNS, LEAST_SAVED_ROWS, MAX_SAMPLED_VALUES, svalues
 from dpshrink.posterior.saving import SavedJoint, write_fits
 from dpshrink.summaries.calibration import SMOOTH_DP, Resolution
+from dpshrink.trend.search import find_trend
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def fit_joint(z: ArrayLike, se: ArrayLike = 1.0, *, correlation: Any, seed: int = 0) -> "JointFit":
+def fit_joint(
+    z: ArrayLike, se: ArrayLike = 1.0, *, correlation: Any, selection: Literal["auto", "off"] = "auto", seed: int = 0
+) -> "JointFit":
     """Estimate several outcomes of each unit, from z_i ~ N(μ_i, S_i R S_i) and a mixture of multivariate normals.
 
     Parameters
@@ -32,26 +36,46 @@ def fit_joint(z: ArrayLike, se: ArrayLike = 1.0, *, correlation: Any, seed: int 
     se : the standard errors S: one for each cell, one for each outcome, or one for all.
     correlation : R, that of a unit's noise and not of its effects: one number for every pair, a matrix, or
         "estimate", which is refused unless many units are null or very noisy. A wrong one gives false signs.
+    selection : "auto" refuses estimates that were kept by their significance, and "off" takes the table as whole.
     seed : of the search for clusters.
     """
     grid, rng = check_grid(z, se), np.random.default_rng(check_count("seed", seed, 0))
     counts = grid.used.sum(axis=1)
     if not counts.all():
         raise ValueError(f"the outcome {grid.outcomes[counts.argmin()]!r} has no estimate with a positive, finite se")
+    check_choice("selection", selection, ("auto", "off"))
+    alone = [check_data(z[used], se[used]) for z, se, used in zip(grid.z, grid.se, grid.used, strict=True)]
+    if selection == "auto":
+        _refuse_selected(alone, grid.outcomes)
     if isinstance(correlation, str) and correlation == "estimate":
         correlation = estimate_correlation(grid.cells(np.eye(counts.size)), rng)
     cells = grid.cells(check_correlation(correlation, grid.outcomes))
-    power = learn_power(cells, rng)
-    prior, gain = learn(cells.divided(np.exp(power * cells.log_noise(cells.typical_se()))), rng)
-    if gain > 0:
-        resolutions = [Resolution(*own, SMOOTH_DP) for own in zip(cells.typical_se(), counts, strict=True)]
-        posterior = Together(cells, prior, resolutions, power)
-        return JointFit(grid, cells.correlation, posterior, {"apart": False, "warnings": []})
-    # Units are kept or left out whole, so a cut in one outcome's significance is no model of that.
+    if not any(map(_moves_with_its_se, alone)):
+        power = learn_power(cells, rng)
+        prior, gain = learn(cells.divided(np.exp(power * cells.log_noise(cells.typical_se()))), rng)
+        if gain > 0:
+            resolutions = [Resolution(*own, SMOOTH_DP) for own in zip(cells.typical_se(), counts, strict=True)]
+            posterior = Together(cells, prior, resolutions, power)
+            return JointFit(grid, cells.correlation, posterior, {"apart": False, "warnings": []})
     fits = [fit_smooth_dp(*column, selection="off", seed=seed) for column in each_outcome(cells)]
     pairs = zip(grid.outcomes, fits, strict=True)
     notes = [f"for the outcome {name}, {note}" for name, fit in pairs for note in fit.diagnostics["warnings"]]
     return JointFit(grid, cells.correlation, Apart(fits), {"apart": True, "warnings": notes})
+
+
+def _refuse_selected(alone: list[Data], outcomes: list[Any]) -> None:
+    for data, name in zip(alone, outcomes, strict=True):
+        if found := data.rows.selected(None, data.used).selection:
+            raise ValueError(
+                f"for the outcome {name!r} it seems that {describe_selection(found)}, which a joint fit cannot correct "
+                "for. Fit the whole table, or each outcome apart. If this is the whole table, set selection to 'off'"
+            )
+
+
+def _moves_with_its_se(data: Data) -> bool:
+    """A joint prior can only be stretched about 0, so any other trend needs the outcome's own fit."""
+    working = find_trend(data, "auto").working
+    return working is not None and working.trend is not None and working.trend.moves(0.0)
 
 
 class JointFit:
@@ -62,7 +86,7 @@ class JointFit:
     mean, sd : of each cell's posterior. A missing cell has one too, unless its unit has no cell at all.
     outcomes : the names of the columns of z, or their positions.
     correlation : of the noise, as given or estimated.
-    diagnostics : whether the outcomes were fitted `apart`, since they say too little of each other; and `warnings`.
+    diagnostics : whether the outcomes were fitted `apart`, since together they promise no gain; and `warnings`.
     """
 
     def __init__(
@@ -124,14 +148,17 @@ class JointFit:
     def prob_within(self, lower: Any = None, upper: Any = None, *, size: int = 2000, seed: int = 0) -> Floats:
         """(units,) the chance that all of a unit's effects lie above `lower` and below `upper`, from `size` draws.
 
-        Each bound is one number, one for each outcome, or a dict for some outcomes by name.
+        Each bound is one number, one for each outcome, or a dict for some outcomes by name. An effect that is too
+        near 0 to tell is neither above nor below it.
         """
         low, high = self._bound("lower", lower, -np.inf), self._bound("upper", upper, np.inf)
         if (low >= high).any():
             raise ValueError(f"lower must be below upper, but is not for {self.outcomes[(low >= high).argmax()]!r}")
-        inside = np.zeros(len(self.mean))
+        inside, margins = np.zeros(len(self.mean)), self.grid.completed(self._posterior.margins(), 0.0)
+        lows = np.where(low >= 0, np.maximum(low, margins), low)
+        highs = np.where(high <= 0, np.minimum(high, -margins), high)
         for _, units, values in self._samples(check_count("size", size, 1), seed):
-            inside[units] += ((low < values) & (values < high)).all(axis=2).sum(axis=0)
+            inside[units] += ((lows[units] < values) & (values < highs[units])).all(axis=2).sum(axis=0)
         return np.where(np.isnan(self.mean[:, 0]), np.nan, inside / size)
 
     def predict(self, z: ArrayLike, se: ArrayLike) -> "JointFit":

@@ -24,6 +24,7 @@ _SCORING_STEPS = 6
 _WEIGHING_STEPS, _QUICK_WEIGHING_STEPS = 200, 15
 _POWERS, _POWER_PRICE = (0.0, 0.25, 0.5, 0.75, 1.0), 4.0  # with which effects may grow with the se; in log likelihood
 _POWER_CELLS, _UNEVEN = 20_000, 0.2  # that the power is learned from; and the least sd of log se for it to matter
+_LONE, _NOISE = 3.0, 3.0  # a lone unit is so many times as far out as the few next to it, and as so many se
 _TRIAL_WEIGHTS = (0.02, 0.1)  # at which a candidate is scored; it starts at the last
 
 
@@ -134,10 +135,20 @@ def _risk_apart(z: Floats, inverse_se: Floats, normals: Floats) -> float:
 
 
 def _sample_of(cells: Cells, most_cells: int, rng: np.random.Generator) -> Cells:
-    """Units that have a cell: at random, but with some for every outcome."""
+    """Units that have a cell: at random, but with some for every outcome. Lone far ones are a last resort."""
     order = rng.permutation(np.flatnonzero(cells.inverse_se.any(axis=0)))
+    is_lone = _is_lone(cells)[order]
+    order, usual = order[np.argsort(is_lone, kind="stable")], min(np.sum(~is_lone), most_cells // len(cells.z))
     of_each = [order[row[order] > 0][:LEAST_MEMBERS] for row in cells.inverse_se]
-    return cells.take(np.unique(np.concatenate([order[: most_cells // len(cells.z)], *of_each])))
+    return cells.take(np.unique(np.concatenate([order[:usual], *of_each])))
+
+
+def _is_lone(cells: Cells) -> np.ndarray:
+    """Such a unit would shape a normal by itself, which a saved fit would give away. The widest atoms serve it."""
+    medians = np.array([np.median(z[row > 0]) for z, row in zip(cells.z, cells.inverse_se, strict=True)])
+    precision = np.minimum(cells.inverse_se, 1 / cells.typical_se()[:, None])
+    distances = np.max(np.abs(cells.z - medians[:, None]) * precision, axis=0)
+    return distances > _LONE * np.sort(distances)[-LEAST_MEMBERS:][0].clip(_NOISE)
 
 
 def _thinned(shares: Floats, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:

@@ -110,6 +110,11 @@ class Together:
                 )
             yield slice(None), at, values.swapaxes(0, 1) * stretch[:, None]
 
+    def margins(self) -> Floats:
+        """Within which each cell's effect is too near 0 to tell."""
+        cells, stretch = self._sharing_the_prior(slice(None))
+        return _Limits(*self._limits(cells)).margin * stretch
+
     def for_units(self, cells: Cells) -> "Together":
         return replace(self, cells=cells)
 
@@ -178,6 +183,14 @@ class Apart:
         for at in _slices(size, _BATCH_DRAWS // self.fits[0].mean.size):
             draws = [fit.sample(len(range(size)[at]), seed=int(rng.integers(2**62))) for fit in self.fits]
             yield at, slice(None), np.dstack(draws)
+
+    def margins(self) -> Floats:
+        margins = []
+        for fit in self.fits:
+            resolution = None if fit.learned is None else fit.learned.resolution
+            assert resolution is not None
+            margins.append(resolution.margin(fit.data.rows.estimates()[1].clip(0, _MISSING_SE * resolution.typical_se)))
+        return np.array(margins)
 
     def for_units(self, cells: Cells) -> "Apart":
         return Apart([fit.predict(*column) for fit, column in zip(self.fits, each_outcome(cells), strict=True)])

@@ -236,9 +236,11 @@ def check_together(parsed: dict[str, Any]) -> None:
                 "--outcome needs --correlation, that of the outcomes' noise: 0 if they come from separate samples, "
                 "or a number, a file with a matrix, or `estimate`. A wrong one gives false signs"
             )
-        for name in ("method", "se_dependence", "selection", "tolerance", "max_work", "groups", "label"):
+        for name in ("method", "se_dependence", "tolerance", "max_work", "groups", "label"):
             if parsed.get(name) not in (None, getattr(Estimator, name, None)):
                 raise ValueError(f"{flag(name)} does not go with --outcome")
+        if parsed.get("selection") not in (None, "auto", "off"):
+            raise ValueError("--selection P does not go with --outcome")
 
 
 def as_arguments(values: dict[str, Any]) -> list[str]:
