@@ -24,7 +24,7 @@ _SETTLED = 0.5  # in log-likelihood
 _MOST_VARIANCE = (np.inf, np.inf, 4.0)
 _FEW_NULLS = -3.0  # log odds
 _PRICE = 1.0  # of a block, in log evidence, beside the log of their number
-_POWER_SCORE, _POWER_PRICE = 1.5, 2.5  # of the power alone, in standard errors and in log-likelihood
+_POWER_SCORE, _POWER_PRICE = 1.5, 4.0  # of the power alone, in standard errors and in log-likelihood
 
 
 def could_be_codes(values: Variable) -> bool:

@@ -17,12 +17,13 @@ from dpshrink.numerics.jit import Floats
 from dpshrink.trend.features import CURVE_DEGREE
 
 _SEEN = 15.0  # a χ² on CURVE_DEGREE df; chance gives this once in a hundred
-_LEFT_BY_CHANCE = 16.0  # a χ² on one df less; chance gives this three times in a thousand
+_LEFT_BY_CHANCE = 20.0  # a χ² on one df less; chance gives this once in two thousand
 _LEFT_BY_BENDS = 0.04  # of the whole χ², since real formulas are not quite straight
 _MOSTLY = 0.7  # of the variance of log se; an se that follows its estimate so closely has little else to say
 _OUTLIER = 4.0  # standard deviations; a residual counts for no more
 _VAGUE_SHARE, _TOO_LITTLE = 0.2, 2.5  # of the rows; and the standard errors by which their noise may fall short
-_SLOPES = np.linspace(0, 2.4, 13)  # the k to try first, as multiples of the slope of log se on x
+# The k to try first, as multiples of the slope of log se on x. A formula gives about 1, and a true trend wants more.
+_SLOPES = np.linspace(0, 1, 6)
 _STRETCHES, _LEAST_STRETCH = 40, 4  # of rows in the order of their se, by which repeats are measured
 
 

@@ -123,8 +123,8 @@ def _has_levels(values: Variable) -> bool:
 
 _OWN_NOISE = (
     "the estimates vary with their standard errors, as they would if each se were computed from its own estimate, so "
-    "the prior does not follow the se. If counts lie behind them, fit those. If the se hold none of the estimates' "
-    "noise, set se_dependence to 'on'"
+    "the prior does not follow the se. Such noise is often skewed, which makes signs too bold. If counts lie behind "
+    "them, fit those. If the se hold none of the estimates' noise, set se_dependence to 'on'"
 )
 
 
