@@ -200,8 +200,8 @@ HITS = significant(np.random.default_rng(0), 400, 0.05)
         (lambda: fit_smooth_dp(HITS.z, HITS.se, df=200), "cannot be corrected for when the se are estimated"),
         (lambda: fit_smooth_dp([0.1, 3], selection=Selection(kept=0)), "1 rows did not pass"),
         (lambda: fit_smooth_dp(Poisson([1, 2]), selection=Selection()), "give counts their `least`"),
-        (lambda: fit_npmle(HITS.z, HITS.se, solver="conic"), "use solver='sqp'"),
-        (lambda: fit_dp(HITS.z, HITS.se, sampler="gibbs"), "whole tables"),
+        (lambda: fit_npmle(HITS.z, HITS.se, solver="conic", selection=Selection()), "use solver='sqp'"),
+        (lambda: fit_dp(HITS.z, HITS.se, sampler="gibbs", selection=Selection()), "whole tables"),
         (lambda: Poisson([3, 12], least=10), r"counts\[0\] is 3"),
         (lambda: Selection(p=2), "p of a selection"),
         (lambda: fit_smooth_dp([1, 2], selection=0.05), "selection must be"),
@@ -276,3 +276,10 @@ def test_small_groups_get_the_selection_of_their_table(columns, tmp_path, capsys
     notes = [line.partition(": ")[2] for line in capsys.readouterr().out.splitlines() if "corrects" in line]
     assert len(notes) == 10
     assert len(set(notes)) == 1
+
+
+def test_the_papers_own_algorithms_take_the_table_as_whole():
+    z, se = HITS.z[:100], HITS.se[:100]
+    assert "selection" in fit_npmle(z, se).diagnostics
+    for fit in (fit_dp(z, se, sampler="gibbs", sweeps=50), fit_npmle(z, se, solver="conic", grid=30)):
+        assert "selection" not in fit.diagnostics

@@ -80,6 +80,8 @@ def fit_dp(
         check_count("sweeps", sweeps, 2),
     )
     data = check_data(z, se, df, covariates, moderated=moderated)
+    if sampler == "gibbs" and selection == "auto":  # the paper's own sampler takes the table as whole
+        selection = "off"
     return assemble("dp", settings.learn, data, se_dependence, selection, support is None, seed)
 
 

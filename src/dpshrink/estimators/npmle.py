@@ -68,8 +68,8 @@ def fit_npmle(
     check_choice("solver", solver, ("sqp", "conic"))
     tolerance, max_rounds = check_positive("tolerance", tolerance), check_count("max_rounds", max_rounds, 1)
     seed, bounds = check_count("seed", seed, 0), (-np.inf, np.inf) if support is None else check_support(support)
-    if grid is None and solver == "conic":
-        grid = PAPER_GRID
+    if solver == "conic":  # the textbook program, which takes the table as whole
+        grid, selection = PAPER_GRID if grid is None else grid, "off" if selection == "auto" else selection
 
     def learn(family: Family) -> Outcome:
         nodes = compress(family, _REFINEMENTS[0])

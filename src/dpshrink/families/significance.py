@@ -10,8 +10,8 @@ from dpshrink.numerics.jit import Floats
 
 Critical = Callable[[float], Floats | float]  # from a one-sided p to the z / se that each row needs for it
 # Tuned on `selection`:
-# Two-sided levels, each with a head start in evidence. A step at 0.05 is some ten times as common as one elsewhere.
-_USUAL_LEVELS = {0.1: 0.0, 0.05: 4.5, 0.01: 0.0, 0.001: 0.0, 5e-8: 0.0}
+# Two-sided levels, each with a head start in evidence. A step at 0.05 is far commoner than one elsewhere.
+_USUAL_LEVELS = {0.1: 0.0, 0.05: 7.0, 0.01: 0.0, 0.001: 0.0, 5e-8: 0.0}
 _ONE_SIDED = 3.0  # what such a step must make up in evidence, where some rows pass on the other side
 # Whole tables have edges of their own at these z / se. Rounding leaves a hole around 0, and a table of rates ends
 # at a count of 1, 2 or 3.
