@@ -25,17 +25,17 @@ scenarios:
 methods:
   # The paper's three. It does not give its NPMLE's grid; 300 points is our choice.
   bnp: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: gibbs}, label: DP (Gibbs)}
-  npmle: {call: "dpshrink:fit_npmle", options: {grid: 300}, label: NPMLE}
+  npmle: {call: "dpshrink:fit_npmle", options: {grid: 300, selection: "off"}, label: NPMLE}
   oracle: {call: "dpshrink:separable_oracle", label: Oracle}
   # The paper's model, by other samplers or with other choices of α
-  bnp_atoms: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: atoms}, label: DP (atoms)}
-  dp: {call: "dpshrink:fit_dp", options: {support: [-10, 10]}, label: DP}
-  dp_alpha_1: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: 1}, label: DP with α = 1}
-  dp_alpha_mle: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: mle}, label: DP with fitted α}
+  bnp_atoms: {call: "dpshrink:fit_dp", options: {support: [-10, 10], sampler: atoms, selection: "off"}, label: DP (atoms)}
+  dp: {call: "dpshrink:fit_dp", options: {support: [-10, 10], selection: "off"}, label: DP}
+  dp_alpha_1: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: 1, selection: "off"}, label: DP with α = 1}
+  dp_alpha_mle: {call: "dpshrink:fit_dp", options: {support: [-10, 10], alpha: mle, selection: "off"}, label: DP with fitted α}
   dp_exact: {call: "dpshrink:exact_dp", options: {support: [-10, 10], alpha: 1}, label: DP}
   # With the model's own intervals
-  dp_paper: {call: "dpshrink:fit_dp", options: {support: [-10, 10], calibrate: false}, label: "DP, the paper's"}
-  npmle_plug_in: {call: "dpshrink:fit_npmle", options: {calibrate: false}, label: "NPMLE, plug-in"}
+  dp_paper: {call: "dpshrink:fit_dp", options: {support: [-10, 10], calibrate: false, selection: "off"}, label: "DP, the paper's"}
+  npmle_plug_in: {call: "dpshrink:fit_npmle", options: {calibrate: false, selection: "off"}, label: "NPMLE, plug-in"}
   # With nothing given but the data
   dp_free: {call: "dpshrink:fit_dp", label: DP}
   smooth_dp: {call: "dpshrink:fit_smooth_dp", label: Smooth DP}
@@ -177,8 +177,8 @@ studies:
     scenario: from_prior
     grid:
       - {n: [30, 100, 300, 1000, 10000], shape: &shapes [sparse, two-point, smooth], setting: &settings [fixed, drawn]}
-      - {n: [100000], shape: *shapes, setting: *settings, replicates: 10}
-      - {n: [1000000], shape: *shapes, setting: [drawn], replicates: 4}  # for fixed means, the noise would swamp it
+      - {n: [100000], shape: *shapes, setting: *settings, replicates: 20}
+      - {n: [1000000], shape: *shapes, setting: [drawn], replicates: 10}  # for fixed means, the noise would swamp it
     methods: [dp_alpha_1, dp, smooth_dp, npmle_free, james_stein, james_stein_plus, z]
     replicates: 40
     replicates_per_job: 40
@@ -307,7 +307,7 @@ studies:
       - {shape: [normal, spike-slab, lognormal], n: [1000], se_ratio: [10], replicates: 15}
       - {shape: [t2, lognormal, far-normal, far-groups], n: [1000], se_ratio: [1], replicates: 15}
       - {shape: [5pc-at-4, normal, bimodal], n: [20, 100], se_ratio: [1]}
-      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 4}
+      - {shape: [5pc-at-4, normal, t2], n: [100000], se_ratio: [1], replicates: 10}
     methods: [npmle_free, dp_free, smooth_dp, normal]
     replicates: 50
     replicates_per_job: 50
@@ -380,8 +380,8 @@ studies:
       calibration_biased:
         call: "dpshrink.figures.pooled:panels"
         options: *calibration_panels
-        where: {bias: 0.1}
-        caption: The same, when every estimate is biased by a tenth of its se.
+        where: {bias: 0.1, n: [100, 1000, 10000, 100000]}
+        caption: The same from n = 100, when every estimate is biased by a tenth of its se.
     tables:
       calibration_table:
         call: "dpshrink.figures.pooled:table"
@@ -485,7 +485,7 @@ studies:
   dependence:
     scenario: any_design
     grid:
-      - &following {n: [1000], design: &trends [none, useless, location, scale, both, curved, curved-growing, covariates], replicates: 10}
+      - &following {n: [1000], design: &trends [none, useless, location, scale, both, curved, curved-growing, covariates], replicates: 20}
       - {<<: *following, n: [100], replicates: 20}
       - {<<: *following, n: [10000], replicates: 2}
       - {n: [100], design: [location, both], replicates: 20, methods: [vouched]}
@@ -498,7 +498,7 @@ studies:
            risk-differences, log-risk-ratios, mortality-ratios, variances, correlations-around-0, areas-under-curves,
            se-from-rounded-p, rows-listed-thrice]
         replicates: 8
-      - {<<: *traps, n: [100], replicates: 16}
+      - {<<: *traps, n: [100], replicates: 30}
     methods: [smooth_dp, common]
     replicates: 20
     replicates_per_job: 20
@@ -510,6 +510,10 @@ studies:
       curved-growing: curved, growing sd
       covariates: 3 of 5 covariates
       coverage: coverage
+      nulls-by-covariate: nulls, by a covariate
+      nulls-by-se: nulls, by the se
+      nulls-by-categories: nulls, by categories
+      nulls-by-exposure: nulls, by exposure
       coverage_1: coverage, least se
       coverage_3: coverage, middle se
       coverage_5: coverage, greatest se
@@ -542,16 +546,16 @@ studies:
         where: {design: *no_trend}
         caption: >-
           Tables whose prior follows nothing, though their se are computed, rounded or repeated as people do it. The oracle is
-          the separable one, which takes the se as known. The last eight designs played no part in choosing the method.
+          the separable one, which takes the se as known.
 
   selection:
     scenario: kept_rows
     grid:
       - &kept {n: [100], design: [p-0.5, p-0.05, p-5e-8, one-sided, tenth-kept, half-kept, whole, no-zeros, from-10, binomial-from-10]}
-      - {<<: *kept, n: [1000], replicates: 6}
+      - {<<: *kept, n: [1000], replicates: 12}
       - {n: [10000], design: [p-0.5, p-0.05, p-5e-8, tenth-kept, half-kept], replicates: 2}
       - {n: [100], design: [tenth-kept, half-kept, whole], methods: [told, selmodel]}
-      - {n: [1000], design: [tenth-kept, half-kept, whole], methods: [told, selmodel], replicates: 6}
+      - {n: [1000], design: [tenth-kept, half-kept, whole], methods: [told, selmodel], replicates: 12}
       - {n: [1000], design: [p-0.05, tenth-kept, no-zeros], methods: [dp_free, npmle_free], replicates: 3}
     methods: [smooth_dp, naive]
     replicates: 30

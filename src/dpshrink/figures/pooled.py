@@ -13,6 +13,8 @@ from dpshrink.figures.text_table import TextTable, with_error
 from dpshrink.plots.style import PAGE, plain
 from dpshrink.study.summaries import Measures, Results
 
+_HUGE_RATIO = 100  # such a ratio divides by next to nothing, so its digits mean nothing
+
 
 def pool(results: Results, by: list[str]) -> Results:
     """Average the cells that share the axes `by`: for each measure, those in which every method that has it has it.
@@ -61,7 +63,7 @@ def against_best(
             if len(own) and len(others):
                 pair = own.iloc[0], others.iloc[0]
                 means = [with_error(row[measure], row[f"{measure}_se"]) for row in pair]
-                ratio = f"{pair[0][measure] / pair[1][measure]:.2f}" if pair[1][measure] > 0 else ""
+                ratio = _short(pair[0][measure] / pair[1][measure]) if pair[1][measure] > 0 else ""
                 names = [*map(pooled.value, by, values), title, pooled.labels[pair[1]["method"]]]
                 rows.append([*names, *means, ratio, _cells_averaged(pair[0], [measure])])
     header = [*map(pooled.word, by), "measure", "best other", pooled.labels[ours], "the other", "ratio", "cells"]
@@ -109,3 +111,7 @@ def panels(
     for ax, value in zip(grid[0], values, strict=True):
         ax.set_title(plain(results.cell([(columns, value)])).replace(", ", ",\n"))
     return finish(figure, axis_label(results, x))
+
+
+def _short(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio < _HUGE_RATIO else f"over {_HUGE_RATIO}"

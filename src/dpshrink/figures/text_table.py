@@ -101,7 +101,7 @@ def with_error(value: float, error: float) -> str:
     if math.isnan(value):
         return ""
     if not error > 0:
-        return f"{value:.4g}".replace("-", "−")
+        return f"{float(f'{value:.4g}'):g}".replace("-", "−")
     place = -math.floor(math.log10(error))
     digits = max(0, place + (error > 0.02 * abs(value) or place <= 0))
     if max(abs(value), error) < 1e-3 and error < 1e-4:
