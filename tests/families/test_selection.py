@@ -283,3 +283,11 @@ def test_the_papers_own_algorithms_take_the_table_as_whole():
     assert "selection" in fit_npmle(z, se).diagnostics
     for fit in (fit_dp(z, se, sampler="gibbs", sweeps=50), fit_npmle(z, se, solver="conic", grid=30)):
         assert "selection" not in fit.diagnostics
+
+
+def test_a_faint_step_is_corrected_for_but_stops_no_fit():
+    tables = (significant(np.random.default_rng(seed), 100, 0.05, kept=0.1) for seed in range(100))
+    whole = np.ones(100, bool)
+    faint = next(t for t in tables if found(t.z, t.se) and not Normal(t.z, t.se).found_selection(whole, strictly=True))
+    for options in ({"df": 400}, {"covariates": np.arange(100) / 7}):
+        assert "selection" not in fit_smooth_dp(faint.z, faint.se, **options).diagnostics

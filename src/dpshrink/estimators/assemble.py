@@ -70,7 +70,7 @@ def _as_selected(data: Data, choice: Choice) -> Data:
         check_choice("selection", choice, ("auto", "off"))
     rows = data.rows
     if choice != "off":
-        rows = rows.selected(choice if isinstance(choice, Selection) else None, data.used)
+        rows = rows.selected(choice if isinstance(choice, Selection) else None, data.used, bool(data.covariates))
     if rows.selection is not None and data.covariates:
         raise ValueError(
             f"it seems that {describe_selection(rows.selection)}, which cannot be corrected for with covariates. Leave "

@@ -65,7 +65,7 @@ class Counts(Family):
     def observations(self, estimates: Floats | None = None) -> Floats:
         return self._margins()[0] if estimates is None else estimates * self.size * (1 + 1e-12)
 
-    def found_selection(self, used: np.ndarray) -> dict[str, Any] | None:
+    def found_selection(self, used: np.ndarray, strictly: bool = False) -> dict[str, Any] | None:
         counts = self.observations()[used]
         least = int(counts.min())
         # A floor shows only if the counts go on from it.
@@ -76,7 +76,7 @@ class Counts(Family):
         evidence = step_evidence(histogram, self.take(used)._shapes(values[:, None]), values < least)
         return {"least": least} if evidence >= ENOUGH else None
 
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+    def selected(self, selection: Selection | None, used: np.ndarray, strictly: bool = False) -> Self:
         if selection is not None:
             raise ValueError("a Selection is for estimates; give counts their `least` instead")
         found = None if self.selection else self.found_selection(used)

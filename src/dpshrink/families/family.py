@@ -147,11 +147,14 @@ class Family(ABC):
         """What a selection looks at: the estimates, or the counts. By default, behind the units' own `estimates`."""
 
     @abstractmethod
-    def found_selection(self, used: np.ndarray) -> dict[str, Any] | None:
-        """What the `used` rows show: the fields of a `Selection`, or the `least` of counts."""
+    def found_selection(self, used: np.ndarray, strictly: bool = False) -> dict[str, Any] | None:
+        """What the `used` rows show: the fields of a `Selection`, or the `least` of counts.
+
+        Look `strictly` where a finding stops the fit, since a false alarm then costs far more than a correction would.
+        """
 
     @abstractmethod
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+    def selected(self, selection: Selection | None, used: np.ndarray, strictly: bool = False) -> Self:
         """As rows that this `selection` kept. For None, it is looked for among the `used` rows, and may be absent."""
 
     @abstractmethod

@@ -26,8 +26,8 @@ class Moderated(Student):
         # With a range of one point, every unit's rule is in units of its own se.
         return self.with_noise(NoisePrior(_LOG_SIGMA, np.zeros(_LOG_SIGMA.size), np.zeros(2), parts, 0.0, 1.0))
 
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
-        return Normal.selected(self, selection, used)
+    def selected(self, selection: Selection | None, used: np.ndarray, strictly: bool = False) -> Self:
+        return Normal.selected(self, selection, used, strictly)
 
     def special_units(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         missing, _, uninformative = super().special_units()

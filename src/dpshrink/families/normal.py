@@ -83,13 +83,13 @@ class Normal(Family):
     def observations(self, estimates: Floats | None = None) -> Floats:
         return self.z if estimates is None else estimates
 
-    def found_selection(self, used: np.ndarray) -> dict[str, Any] | None:
+    def found_selection(self, used: np.ndarray, strictly: bool = False) -> dict[str, Any] | None:
         rows = self if used.all() else self.take(used)
-        selection = find_selection(rows.z, rows._positive_se(), rows._critical, rows._p_values)
+        selection = find_selection(rows.z, rows._positive_se(), rows._critical, rows._p_values, strictly)
         return None if selection is None else asdict(selection)
 
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
-        found = self.found_selection(used) if selection is None else asdict(selection)
+    def selected(self, selection: Selection | None, used: np.ndarray, strictly: bool = False) -> Self:
+        found = self.found_selection(used, strictly) if selection is None else asdict(selection)
         if found is None or found["kept"] == 1:
             return self
         return self._same_rows_with(selection=found | {"side": direction(self.z[used])})

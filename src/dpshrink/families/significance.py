@@ -39,11 +39,11 @@ def window_of(selection: Selection, side: int, se: Floats, critical: Critical) -
 
 
 def find_selection(
-    z: Floats, se: Floats, critical: Critical, p_values: Callable[[np.ndarray], Floats]
+    z: Floats, se: Floats, critical: Critical, p_values: Callable[[np.ndarray], Floats], strictly: bool
 ) -> Selection | None:
     """A sharp cut where the rows end, or else the likeliest step at a usual level, if the evidence is enough.
 
-    `p_values` gives the two-sided ones of the rows at some positions.
+    `p_values` gives the two-sided ones of the rows at some positions. Looking `strictly` gives no level a head start.
     """
     side, some = direction(z), slice(None, None, 1 + z.size // _MOST_ROWS)
     ratio, sides = side * z[some] / se[some], 2 if (side * z).min() < 0 else 1
@@ -63,8 +63,8 @@ def find_selection(
         return Selection(p, None, sides, size if binds else 0.0)
 
     evidence = {}
-    for p, start in _USUAL_LEVELS.items():
-        bound = np.broadcast_to(critical(p / 2), z.size)[some]
+    for p, head_start in _USUAL_LEVELS.items():
+        start, bound = 0.0 if strictly else head_start, np.broadcast_to(critical(p / 2), z.size)[some]
         if has_both := (ratio < -bound).any():
             evidence[Selection(p, None, 2)] = start + step_in_estimates(np.abs(ratio) - bound, bound)
         evidence[Selection(p / 2, None, 1)] = start + step_in_estimates(ratio - bound) - _ONE_SIDED * has_both

@@ -69,9 +69,9 @@ class Student(Normal):
     def with_noise(self, noise: NoisePrior) -> Self:
         return self._same_rows_with(noise=noise)
 
-    def selected(self, selection: Selection | None, used: np.ndarray) -> Self:
+    def selected(self, selection: Selection | None, used: np.ndarray, strictly: bool = False) -> Self:
         """Selection favours the se that came out small, so the prior of the noise would be learned wrongly."""
-        rows = super().selected(selection, used)
+        rows = super().selected(selection, used, strictly=True)
         if rows.selection is not None:
             raise ValueError(
                 f"these rows seem to be selected at p < {rows.selection['p']:.2g}, which cannot be corrected for when "

@@ -65,7 +65,7 @@ def fit_joint(
 
 def _refuse_selected(alone: list[Data], outcomes: list[Any]) -> None:
     for data, name in zip(alone, outcomes, strict=True):
-        if found := data.rows.selected(None, data.used).selection:
+        if found := data.rows.selected(None, data.used, strictly=True).selection:
             raise ValueError(
                 f"for the outcome {name!r} it seems that {describe_selection(found)}, which a joint fit cannot correct "
                 "for. Fit the whole table, or each outcome apart. If this is the whole table, set selection to 'off'"
