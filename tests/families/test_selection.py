@@ -278,6 +278,7 @@ def test_small_groups_get_the_selection_of_their_table(columns, tmp_path, capsys
     assert len(set(notes)) == 1
 
 
+@pytest.mark.filterwarnings("ignore::dpshrink.ConvergenceWarning")
 def test_the_papers_own_algorithms_take_the_table_as_whole():
     z, se = HITS.z[:100], HITS.se[:100]
     assert "selection" in fit_npmle(z, se).diagnostics

@@ -193,4 +193,7 @@ def test_a_full_run_agrees_with_independent_values():
         pytest.skip("there is no committed run of table1")
     for row in pd.read_csv(path).to_dict("records"):
         assert_agrees_with_table1(row, row["method"])
-        assert row["converged"] == 1 or row["method"] == "bnp"
+        if row["method"] == "oracle":  # it reports nothing
+            assert pd.isna(row["converged"])
+        else:
+            assert row["converged"] == 1 or row["method"] == "bnp"
