@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from dpshrink.cli import summary
-from dpshrink.cli.joint import apply_to_long_table
 from dpshrink.cli.results import Results, check_paths, results_of
 from dpshrink.columns.covariates import recoded
 from dpshrink.columns.observations import Rows, observe
@@ -21,6 +20,8 @@ def apply_to_table(path: Path, source: Path, output: Path, given: Columns, readi
     saved, saved_options = read_fits(path)
     check_paths([source, path], [output], [])
     if isinstance(saved[0], SavedJoint):
+        from dpshrink.cli.joint import apply_to_long_table  # it needs pandas, which is slow to import
+
         return apply_to_long_table(saved[0], source, output, given.over(Columns.of(saved_options)), reading, added)
     if given.outcome is not None:
         raise TableError(f"{path} is a fit of one outcome, so leave out --unit and --outcome")

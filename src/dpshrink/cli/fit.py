@@ -25,12 +25,15 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 def run(table: Path, output: Path, **options: Any) -> list[str]:
     check_together(options)
 
-    from dpshrink.cli.fitting import fit_table
-    from dpshrink.cli.joint import fit_long_table
     from dpshrink.cli.progress import showing_progress
 
+    if options["outcome"] is None:
+        from dpshrink.cli.fitting import fit_table
+    else:  # apart, since it needs pandas, which is slow to import
+        from dpshrink.cli.joint import fit_long_table as fit_table
+
     with showing_progress():
-        return (fit_table if options["outcome"] is None else fit_long_table)(
+        return fit_table(
             table,
             output,
             Columns.of(options),
