@@ -286,9 +286,14 @@ def test_the_papers_own_algorithms_take_the_table_as_whole():
         assert "selection" not in fit.diagnostics
 
 
-def test_a_faint_step_is_corrected_for_but_stops_no_fit():
+def test_a_faint_step_is_corrected_for_but_stops_no_fit(tmp_path):
     tables = (significant(np.random.default_rng(seed), 100, 0.05, kept=0.1) for seed in range(100))
     whole = np.ones(100, bool)
     faint = next(t for t in tables if found(t.z, t.se) and not Normal(t.z, t.se).found_selection(whole, strictly=True))
     for options in ({"df": 400}, {"covariates": np.arange(100) / 7}):
         assert "selection" not in fit_smooth_dp(faint.z, faint.se, **options).diagnostics
+    table = pd.DataFrame({"b": faint.z, "s": faint.se, "x": np.arange(100) / 7, "g": np.arange(100) % 10})
+    table.to_csv(tmp_path / "in.csv", index=False)
+    for options in ("--df 400", "--covariate x"):
+        arguments = f"--estimate b --se s --by g {options}".split()
+        assert main(["fit", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv"), *arguments]) == 0

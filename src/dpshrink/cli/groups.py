@@ -85,8 +85,8 @@ def selection_of_table(observed: Observed, estimator: Estimator) -> dict[str, An
     """As options for the groups, which may be too small to show it."""
     if len(observed.groups) == 1 or estimator.selection != "auto" or estimator.least_count:
         return None
-    data = observed.data
-    if not (found := data.rows.found_selection(data.used)):
+    data, has_estimated_se = observed.data, "df" in observed.rows.vectors and not observed.columns.moderated
+    if not (found := data.rows.found_selection(data.used, strictly=has_estimated_se or bool(data.covariates))):
         return None
     return {"least_count": found["least"]} if "least" in found else {"selection": found}
 
