@@ -183,3 +183,8 @@ def draw_from_base(base, rng, size):
     theta, tau, chance = base_on_a_grid(base, 1000, 40)
     chosen = rng.choice(chance.size, size, p=chance)
     return theta[chosen], tau[chosen]
+
+
+def covered(fit, means):
+    lower, upper = fit.interval()
+    return (lower <= means) & (means <= upper)
