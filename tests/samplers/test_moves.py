@@ -19,9 +19,10 @@ BASE = BaseMeasure(-4.0, 5.0, 0.5, 2.0, 0.6, (-2.5, -1.5, 0.5, 1.0), (0.1, 0.8, 
 Z, UNITS = np.linspace(-2, 3, 16), 32
 NODES = Nodes(Normal(Z), np.full(Z.size, UNITS / Z.size), Z, Z)
 # Rows of w, θ and τ: every kind of atom, and two of each that can merge.
-START = np.array(
-    [[0.2, 0, 0], [0.15, 0, 0.8], [0.1, 0, 0.5], [0.15, 0.7, 0], [0.1, 1.2, 0], [0.2, 1.5, 0.9], [0.1, -0.6, 0.6]]
+HEAVY = np.array(
+    [[0.2, 0, 0], [0.15, 0, 0.8], [0.1, 0, 0.5], [0.15, 0.7, 0], [0.1, 1.2, 0], [0.2, 1.5, 0.9], [0.09, -0.6, 0.6]]
 )
+START, HEAVY_SHARE = np.vstack([HEAVY, [[0.004, 1.0, 0], [0.006, 0, 0.7]]]), 0.02
 
 
 def features(theta, tau):
@@ -49,8 +50,7 @@ def test_without_a_likelihood_a_move_recovers_the_prior(move):
 
 @numba.njit
 def try_move(units, model, chain, rng, move, choice):
-    for k in range(chain.tally[0].atoms):
-        state.fill_column(units, model, chain, k)
+    state.load(units, model, chain)
     state.refresh(model, chain)
     log_ratio = propose(units, model, chain, rng, move, choice)
     if move == Move.NEWTON and log_ratio > -np.inf:
@@ -61,7 +61,7 @@ def try_move(units, model, chain, rng, move, choice):
 
 
 TARGET = AtomTarget(NODES, BASE, 1.0)
-MODEL, CHOICE = TARGET.model(32), newton.Choice(8, 7, 0.01, 1.5)
+MODEL, CHOICE = TARGET.model(32), newton.Choice(8, 5, 0.01, 1.5)
 LOG_RANGE = -np.log(MODEL.least_weight)
 
 
@@ -69,7 +69,7 @@ def trials(move, start, count, seed=0):
     """Yield log R, and the rows of the atoms that were removed, added and kept."""
     rng, chain, size = np.random.default_rng(seed), empty_state(32, Z.size), len(start)
     for _ in range(count):
-        chain.tally["atoms"] = size
+        chain.tally["atoms"], chain.tally["heavy_share"] = size, HEAVY_SHARE
         chain.weight[:size], chain.atom[:size], chain.scale[:size] = start.T
         log_ratio = try_move(TARGET.units, MODEL, chain, rng, int(move), CHOICE)
         if log_ratio > -np.inf:
@@ -95,10 +95,6 @@ def log_scale_prior(tau):
     return np.log(BASE.wide_share * BASE.segment_chances[at] / np.diff(BASE.log_scale_edges)[at])
 
 
-def log_share_density(u):
-    return np.log(splits.EVEN_SHARES + (1 - splits.EVEN_SHARES) / (u * LOG_RANGE))
-
-
 def log_child_density(parent, child):
     if child == 0:
         return np.log(splits.POINT_CHILD)
@@ -117,7 +113,7 @@ def expected_weight_walk(removed, added, kept):
 
 def expected_pin(removed, added, kept):
     (w, before, tau), after = removed[0], added[0, 1]
-    sd = moves.STRIDE * np.sqrt((1 + tau**2) / (moves.LIGHT + UNITS * w))
+    sd = moves.STRIDE * np.sqrt((1 + tau**2) / (UNITS * w))
     return stats.norm.logpdf(before, 0, sd) if after == 0 else -stats.norm.logpdf(after, 0, sd)
 
 
@@ -146,23 +142,23 @@ def expected_split(removed, added, kept):
 
     point = np.append(coordinates(removed), draws)
     np.testing.assert_allclose(children(point), coordinates(added))
-    forward = log_share_density(u) - np.log(len(START))
+    forward = -np.log(len(HEAVY))
     if into_points:
         forward += np.log(splits.INTO_POINTS / 2)
     else:
         forward += stats.norm.logpdf(gap, 0, gap_sd(w, u, tau**2))
         forward += np.log(1 - splits.INTO_POINTS) + log_child_density(tau, first[2]) if tau else 0.0
 
-    others = np.vstack([second, kept[kept[:, 1] != 0]])
+    others = np.vstack([second, kept[(kept[:, 1] != 0) & (kept[:, 0] > HEAVY_SHARE)]])
     pair = first[0] + others[:, 0]
     sds = gap_sd(pair, first[0] / pair, (first[2] ** 2 + others[:, 2] ** 2) / 2)
     odds = (1 + ((others[:, 1] - first[1]) / sds) ** 2 / 4) ** -3 / sds
     kind = 1.0 if second[2] else BASE.wide_share if tau else 1 - BASE.wide_share
-    return np.log(kind * odds[0] / odds.sum() / (len(START) + 1)) - forward + log_jacobian(children, point)
+    return np.log(kind * odds[0] / odds.sum() / (len(HEAVY) + 1)) - forward + log_jacobian(children, point)
 
 
 def expected_peel(removed, added, kept):
-    (w, theta, tau), first, size = removed[0], added[0], len(START)
+    (w, theta, tau), first, size = removed[0], added[0], len(HEAVY)
 
     def children(x):
         rest = list(x)
@@ -174,16 +170,13 @@ def expected_peel(removed, added, kept):
 
     point = np.append(coordinates(removed), [first[0] / w, *np.log([first[2]] * bool(first[2]))])
     np.testing.assert_allclose(children(point), coordinates(added))
-    forward = log_share_density(first[0] / w) - np.log(size) + (log_child_density(tau, first[2]) if tau else 0.0)
+    forward = -np.log(size) + (log_child_density(tau, first[2]) if tau else 0.0)
     return -np.log((size + 1) * size) - forward + log_jacobian(children, point)
 
 
 def expected_newton(removed, added, kept):
     before = removed[
-        np.argsort(
-            -(removed[:, 0] ** BASE.wide_share)
-            * stats.norm.pdf(Z[CHOICE.node], removed[:, 1], np.hypot(1, removed[:, 2]))
-        )
+        np.argsort(-removed[:, 0] * stats.norm.pdf(Z[CHOICE.node], removed[:, 1], np.hypot(1, removed[:, 2])))
     ]
 
     def log_proposal(start, end):
@@ -197,12 +190,12 @@ def expected_newton(removed, added, kept):
             return np.column_stack([w * (1 + change[:, 0]), theta + change[:, 1], tau * np.exp(change[:, 2])])
 
         def log_f(step):
-            w, theta, tau = moved(step).T
+            w, theta, tau = np.vstack([moved(step), kept]).T
             return np.log(stats.norm.pdf(Z[:, None], theta, np.hypot(1, tau)) @ w / w.sum())
 
         scores = np.array([(log_f(h) - log_f(-h)) / 2e-6 for h in 1e-6 * np.eye(moving.sum())])
-        stiffness = np.sqrt(1 + UNITS * start[:, 0] / start[:, 0].sum()) / CHOICE.stride**2
-        ridge = np.column_stack([0.5 + 0.4 * stiffness, stiffness / (1 + start[:, 2] ** 2), stiffness])[moving]
+        stiffness = np.sqrt(1 + UNITS * start[:, 0] / (start[:, 0].sum() + kept[:, 0].sum())) / CHOICE.stride**2
+        ridge = np.column_stack([0.5 + 0.2 * stiffness, stiffness / (1 + start[:, 2] ** 2), stiffness])[moving]
         covariance = np.linalg.inv(scores * NODES.weight @ scores.T + np.diag(ridge))
         ratio = np.divide(end, start, out=np.ones(start.shape), where=start != 0)
         step = np.column_stack([ratio[:, 0] - 1, end[:, 1] - start[:, 1], np.log(ratio[:, 2])])[moving]
@@ -216,7 +209,6 @@ EXPECTED = {
     Move.NEWTON: expected_newton,
     Move.WALK_WEIGHT: expected_weight_walk,
     Move.WALK_LOCATION: lambda *rows: 0.0,
-    Move.WALK_SCALE: lambda *rows: 0.0,
     Move.REDRAW_SCALE: lambda removed, added, kept: log_scale_prior(removed[0, 2]) - log_scale_prior(added[0, 2]),
     Move.PIN_OR_FREE: expected_pin,
     Move.BIRTH_OR_DEATH: expected_birth,
@@ -227,7 +219,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("move", Move, ids=lambda move: move.name)
 def test_the_ratio_matches_a_numerical_jacobian(move):
-    growing = [trial for trial in trials(move, START, 200) if len(trial[2]) >= len(trial[1])]
+    growing = [trial for trial in trials(move, START, 800) if len(trial[2]) >= len(trial[1])]
     assert len(growing) >= 10
     for log_ratio, *rows in growing:
         assert log_ratio == pytest.approx(EXPECTED[move](*rows), abs=1e-3)

@@ -39,9 +39,10 @@ def test_the_functions_match_numpy():
 @numba.njit
 def walk(units, model, chain, rng):
     state.refresh(model, chain)
-    state.begin(chain)
-    moves.walk_weight(model, chain, rng)
-    moves.walk_location(model, chain, rng)
+    if rng.random() < 0.5:
+        moves.walk_weight(model, chain, rng)
+    elif moves.walk_location(model, chain, rng) == moves.NO_MOVE:
+        return np.nan
     log_prior, total = state.prior_change(model, chain)
     return state.likelihood_change(units, model, chain, total) if log_prior > -np.inf else np.nan
 

@@ -1,11 +1,11 @@
 """H, the distribution of a new atom (θ, τ), in the form that kernels read."""
 
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, helper
-from dpshrink.numerics.vectormath import exp, log
 
 _SEGMENTS = 3
 
@@ -32,24 +32,33 @@ class BaseMeasure(NamedTuple):
         left, right = self._angles()
         return (np.arctan((theta - self.centre) / self.spread) - left) / (right - left)
 
-    def location_peak(self) -> float:
-        """The density of a free θ at `centre`."""
+    def heights(self) -> "Heights":
         left, right = self._angles()
-        return float(1 / (self.spread * (right - left)))
+        by_segment = self.wide_share * np.divide(self.segment_chances, np.diff(self.log_scale_edges).clip(1e-300))
+        edges = np.exp(self.log_scale_edges)
+        return Heights(float(1 / (self.spread * (right - left))), tuple(edges.tolist()), tuple(by_segment.tolist()))
 
     def _angles(self) -> Floats:
         return np.arctan((np.array([self.lower, self.upper]) - self.centre) / self.spread)
 
 
+class Heights(NamedTuple):
+    """The constants of a base measure's density, which would be slow to work out in every move."""
+
+    peak: float  # of the density of a free θ
+    scale_edges: tuple[float, ...]
+    by_segment: tuple[float, ...]  # of the density of log τ
+
+
 @helper
-def atom_density(base: BaseMeasure, peak: float, atom: float, scale: float) -> float:
+def atom_density(base: BaseMeasure, heights: Heights, atom: float, scale: float) -> float:
     """h(θ, τ): a chance where θ is pinned or τ is 0, and else a density in θ and log τ."""
     location = pin_chance(base, scale)
     if atom != base.null:
         if not base.lower <= atom <= base.upper:
             return 0.0
-        location = (1.0 - location) * peak / (1.0 + ((atom - base.centre) / base.spread) ** 2)
-    return location * scale_density(base, scale)
+        location = (1.0 - location) * heights.peak / (1.0 + ((atom - base.centre) / base.spread) ** 2)
+    return location * scale_density(base, heights, scale)
 
 
 @helper
@@ -58,15 +67,12 @@ def pin_chance(base: BaseMeasure, scale: float) -> float:
 
 
 @helper
-def scale_density(base: BaseMeasure, scale: float) -> float:
+def scale_density(base: BaseMeasure, heights: Heights, scale: float) -> float:
     """The chance that τ = 0, or else the density of log τ."""
-    if scale == 0.0:
-        return 1.0 - base.wide_share
-    edges, log_scale = base.log_scale_edges, log(scale)
+    density, edges = (1.0 - base.wide_share) * (scale == 0.0), heights.scale_edges
     for segment in range(_SEGMENTS):
-        if edges[segment] <= log_scale < edges[segment + 1]:
-            return base.wide_share * base.segment_chances[segment] / (edges[segment + 1] - edges[segment])
-    return 0.0
+        density += heights.by_segment[segment] * ((edges[segment] <= scale) & (scale < edges[segment + 1]))
+    return density
 
 
 @helper

@@ -54,7 +54,8 @@ class AtomTarget:
             )
             seen = Seen(cut.weight, cut.window.low, cut.window.high, float(cut.inside), cut.window.kept is None)
         edges, edge_cdf = _birth_histogram(nearest, se, multiplicity.astype(float), base)
-        prior = least_weight(alpha, self.n), np.empty(0), base, base.location_peak()
+        least = least_weight(alpha, self.n)
+        prior = least, float(-np.log(least)), np.empty(0), base, base.heights()
         self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost, seen)
 
     def model(self, capacity: int = 0, power: float = 1.0) -> Model:
@@ -159,11 +160,12 @@ def _birth_histogram(z: Floats, se: Floats, multiplicity: Floats, base: BaseMeas
 
 
 def empty_state(capacity: int, nodes: int, cut_units: int = 0) -> State:
-    weight, trial, atom, scale, affinity = np.zeros((5, capacity))
+    weight, trial, atom, scale, prior, affinity = np.zeros((6, capacity))
+    changed, heavy = np.zeros((2, capacity), int)
     density, trial_density = _aligned_zeros(2, nodes)
     terms, scores, column = (_aligned_zeros(rows, nodes) for rows in (2, SCORE_ROWS, capacity))
     newton = np.zeros(SPARE + 1, int), scores, np.zeros((MOST_COORDINATES,) * 2), np.zeros((3, MOST_COORDINATES))
-    by_atom = weight, trial, atom, scale, affinity, column, np.zeros((capacity, cut_units))
+    by_atom = weight, trial, atom, scale, prior, changed, heavy, affinity, column, np.zeros((capacity, cut_units))
     return State(np.zeros(1, TALLY), *by_atom, density, trial_density, terms, *newton)
 
 

@@ -4,18 +4,24 @@ Each builds a trial and returns log R, where R is the density of proposing the w
 times the Jacobian. A trial is accepted with chance min(1, R × the ratio of the targets).
 """
 
+from math import exp, log
+
 import numpy as np
 
 from dpshrink.numerics.jit import Floats, helper
 from dpshrink.numerics.points import count_below
-from dpshrink.numerics.vectormath import exp, log, normal_density
+from dpshrink.numerics.vectormath import ROOT_2PI
 from dpshrink.priors.base_measure import draw_scale, pin_chance, scale_density
 from dpshrink.samplers.atoms.selection import log_correction
-from dpshrink.samplers.atoms.state import Model, State, add_atom, begin, log_uniform, pick
+from dpshrink.samplers.atoms.state import Model, State, add_atom, log_uniform, pick, pick_heavy, set_weight
 
 NO_MOVE = -np.inf
 STRIDE = 2.5  # a walk's step, in posterior standard deviations
-LIGHT = 0.2  # units; births and deaths renew a lighter atom faster than walks would
+
+
+@helper
+def log_normal_density(x: float, sd: float) -> float:
+    return -0.5 * (x / sd) ** 2 - log(sd * ROOT_2PI)
 
 
 @helper
@@ -25,9 +31,9 @@ def walk_weight(model: Model, state: State, rng: np.random.Generator) -> float:
     others = state.tally[0].total - state.weight[k]
     forward = _weight_step(model, state.weight[k], others)
     step = forward * rng.standard_normal()
-    state.trial[k] = state.weight[k] * exp(step)
+    set_weight(state, k, state.weight[k] * exp(step))
     backward = _weight_step(model, state.trial[k], others)
-    return log(normal_density(step, backward) / normal_density(step, forward))
+    return log_normal_density(step, backward) - log_normal_density(step, forward)
 
 
 @helper
@@ -38,8 +44,8 @@ def _weight_step(model: Model, weight: float, others: float) -> float:
 @helper
 def walk_location(model: Model, state: State, rng: np.random.Generator) -> float:
     """A free θ takes a symmetric step. R = 1."""
-    k = pick(rng, state.tally[0].atoms)
-    if units_in(model, state, k) < LIGHT or state.atom[k] == model.base.null:
+    k = pick_heavy(state, rng)
+    if state.atom[k] == model.base.null:
         return NO_MOVE
     step = STRIDE * _location_error(model, state, rng, k) * rng.standard_normal()
     _replace(state, k, state.atom[k] + step, state.scale[k])
@@ -47,51 +53,38 @@ def walk_location(model: Model, state: State, rng: np.random.Generator) -> float
 
 
 @helper
-def walk_scale(model: Model, state: State, rng: np.random.Generator) -> float:
-    """A wide atom's log τ takes a symmetric step. R = 1."""
-    k = pick(rng, state.tally[0].atoms)
-    if units_in(model, state, k) < LIGHT or state.scale[k] == 0.0:
-        return NO_MOVE
-    step = STRIDE * log_uniform(rng, 0.5, 5.0) / np.sqrt(LIGHT + units_in(model, state, k)) * rng.standard_normal()
-    _replace(state, k, state.atom[k], state.scale[k] * exp(step))
-    return 0.0
-
-
-@helper
 def redraw_scale(model: Model, state: State, rng: np.random.Generator) -> float:
     """τ is drawn from H, so a point may become wide, or the reverse. R = h(τ) / h(τ′)."""
-    k, scale = pick(rng, state.tally[0].atoms), draw_scale(model.base, rng)
-    if units_in(model, state, k) < LIGHT or scale == state.scale[k]:
+    k, scale = pick_heavy(state, rng), draw_scale(model.base, rng)
+    if scale == state.scale[k]:
         return NO_MOVE
     _replace(state, k, state.atom[k], scale)
-    return log(scale_density(model.base, state.scale[k]) / scale_density(model.base, scale))
+    before = scale_density(model.base, model.heights, state.scale[k])
+    return log(before / scale_density(model.base, model.heights, scale))
 
 
 @helper
 def pin_or_free(model: Model, state: State, rng: np.random.Generator) -> float:
     """A free atom moves to the null, with R = φ(θ − null; s). A pinned one is freed to N(null, s²), with 1 / R."""
-    k, null = pick(rng, state.tally[0].atoms), model.base.null
-    if units_in(model, state, k) < LIGHT:
-        return NO_MOVE
+    k, null = pick_heavy(state, rng), model.base.null
     sd = STRIDE * _location_error(model, state, rng, k)
     if state.atom[k] != null:
         _replace(state, k, null, state.scale[k])
-        return log(normal_density(state.atom[k] - null, sd))
+        return log_normal_density(state.atom[k] - null, sd)
     step = sd * rng.standard_normal()
     _replace(state, k, null + step, state.scale[k])
-    return -log(normal_density(step, sd))
+    return -log_normal_density(step, sd)
 
 
 @helper
 def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
     """log kept takes a symmetric step, and is tested at once. No node's density changes."""
-    begin(state)
     tally, seen = state.tally[0], model.seen
     kept = tally.kept * exp(STRIDE * log_uniform(rng, 1.0, 4.0) / np.sqrt(seen.inside) * rng.standard_normal())
     if kept <= 1.0:
         change = log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, kept)
         change -= log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, tally.kept)
-        if log(1.0 - rng.random()) < change:
+        if -rng.standard_exponential() < change:
             tally.kept = kept
             tally.correction += change
 
@@ -99,7 +92,7 @@ def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
 @helper
 def birth(model: Model, state: State, rng: np.random.Generator) -> float:
     """A new atom takes a log-uniform share u of the weight. R = 1 / ((K + 1) q), with q from `_birth_density`."""
-    tally, share = state.tally[0], log_uniform(rng, model.least_weight, 1.0)
+    tally, share = state.tally[0], exp(-model.log_range * rng.random())
     atom, scale = model.base.null, draw_scale(model.base, rng)
     if rng.random() >= pin_chance(model.base, scale):
         at = _bin_of(model.edge_cdf, rng.random())
@@ -113,7 +106,7 @@ def death(model: Model, state: State, rng: np.random.Generator) -> float:
     """One of the K atoms is removed. R = K q, the inverse of its birth's."""
     tally = state.tally[0]
     k = pick(rng, tally.atoms)
-    state.trial[k] = 0.0
+    set_weight(state, k, 0.0)
     return log(tally.atoms * _birth_density(model, state.weight[k] / tally.total, state.atom[k], state.scale[k]))
 
 
@@ -125,7 +118,7 @@ def _birth_density(model: Model, share: float, atom: float, scale: float) -> flo
         at = _bin_of(model.edges, atom)
         height = (model.edge_cdf[at + 1] - model.edge_cdf[at]) / (model.edges[at + 1] - model.edges[at])
         location = (1.0 - location) * height
-    return (1.0 - share) / -log(model.least_weight) * location * scale_density(model.base, scale)
+    return (1.0 - share) / model.log_range * location * scale_density(model.base, model.heights, scale)
 
 
 @helper
@@ -142,10 +135,10 @@ def units_in(model: Model, state: State, k: int) -> float:
 def _location_error(model: Model, state: State, rng: np.random.Generator, k: int) -> float:
     """The standard error of θ, if the atom's units were all like one node, chosen at random."""
     se = model.se[pick(rng, model.se.size)]
-    return np.sqrt((se * se + state.scale[k] ** 2) / (LIGHT + units_in(model, state, k)))
+    return np.sqrt((se * se + state.scale[k] ** 2) / units_in(model, state, k))
 
 
 @helper
 def _replace(state: State, k: int, atom: float, scale: float) -> None:
-    state.trial[k] = 0.0
+    set_weight(state, k, 0.0)
     add_atom(state, state.weight[k], atom, scale)

@@ -9,6 +9,7 @@ R = q′(step back) / q(step) × Π (w / w′)², where q′ is built at the tri
 relative changes into changes of log w.
 """
 
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +18,8 @@ from dpshrink.families.family import Units
 from dpshrink.families.normal import normal_likelihood
 from dpshrink.numerics.jit import Floats, Ints, Singles, helper
 from dpshrink.numerics.single import single
-from dpshrink.numerics.vectormath import exp, log
 from dpshrink.samplers.atoms.moves import NO_MOVE
-from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick, set_terms, term
+from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick, set_terms, set_weight, term
 
 MOST_COORDINATES = 3 * SPARE
 SCORE_ROWS = MOST_COORDINATES + 4  # of state.scores
@@ -39,9 +39,10 @@ class Choice(NamedTuple):
 
 @helper
 def draw_choice(model: Model, rng: np.random.Generator) -> Choice:
-    node, most = pick(rng, model.z.size), SPARE - pick(rng, SPARE - 2)
-    least_units = log_uniform(rng, 1.5, 2.0 + 0.2 * np.sqrt(model.n))
-    return Choice(node, most, least_units / model.n, log_uniform(rng, 0.7, 3.0))
+    """The ranges are tuned, on `speed` and `solvers`."""
+    node, most = pick(rng, model.z.size), SPARE - pick(rng, SPARE - 1)
+    least_units = log_uniform(rng, 3.0, 6.0 + 0.6 * np.sqrt(model.n))
+    return Choice(node, most, least_units / model.n, log_uniform(rng, 0.8, 3.6))
 
 
 @helper
@@ -61,7 +62,7 @@ def newton(units: Units, model: Model, state: State, rng: np.random.Generator, c
         growth, atom, scale = 1.0 + step[at], state.atom[k], state.scale[k]
         if growth <= 0.0:
             return NO_MOVE
-        log_ratio -= 2.0 * np.log(growth)
+        log_ratio -= 2.0 * log(growth)
         step[at] /= growth  # the way back is relative to the new weight
         at += 1
         if atom != model.base.null:
@@ -71,7 +72,7 @@ def newton(units: Units, model: Model, state: State, rng: np.random.Generator, c
             scale *= exp(step[at])
             at += 1
         total += (growth - 1.0) * state.weight[k]
-        state.trial[k] = 0.0
+        set_weight(state, k, 0.0)
         add_atom(state, growth * state.weight[k], atom, scale)
 
     if _choose(model, state, choice, total, block) != size:  # the way back must choose just the new atoms
@@ -88,13 +89,14 @@ def log_way_back(units: Units, model: Model, state: State, choice: Choice, total
     """log q′(step back), up to the constant that `_draw_step` leaves out too."""
     block = state.block[: state.tally[0].slots - state.tally[0].atoms]
     dimension = _approximate(units, model, state, choice, block, state.trial_density, total)
-    factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
+    factor, step, height, distance = state.curvature, state.vectors[_STEP], 1.0, 0.0
     for i in range(dimension):
         miss = state.vectors[_GRADIENT, i]
         for j in range(i, dimension):
             miss += factor[j, i] * step[j]
-        log_density += np.log(factor[i, i]) - 0.5 * miss * miss
-    return log_density
+        height *= factor[i, i]
+        distance += miss * miss
+    return log(height) - 0.5 * distance
 
 
 @helper
@@ -107,7 +109,7 @@ def _choose(model: Model, state: State, choice: Choice, total: float, chosen: In
     for k in range(state.tally[0].slots):
         if state.trial[k] > choice.least_share * total:
             exponent, factor = normal_likelihood(z, 1.0 / se, state.atom[k], state.scale[k])
-            claim[k] = exponent + log(factor) + model.base.wide_share * log(state.trial[k])
+            claim[k] = exponent + log(factor * state.trial[k]) if model.base.wide_share else exponent
             at = size
             while at > 0 and claim[chosen[at - 1]] < claim[k]:
                 chosen[at] = chosen[at - 1]
@@ -132,7 +134,7 @@ def _approximate(
         # A step s bends f by about w s², which n w units notice once s > (n w)^(-1/4).
         stiffness = np.sqrt(1.0 + model.n * state.trial[k] / total) / choice.stride**2
         weight_row, atom_row, scale_row = at, _UNUSED, _UNUSED
-        ridge[at] = 0.5 + 0.4 * stiffness
+        ridge[at] = 0.5 + 0.2 * stiffness
         at += 1
         if state.atom[k] != model.base.null:
             atom_row = at
@@ -180,15 +182,16 @@ def _set_scores(
 @helper
 def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
     """Solve Lᵀ step = L⁻¹g + noise. Return log q(step), up to a constant."""
-    factor, step, log_density = state.curvature, state.vectors[_STEP], 0.0
+    factor, step, height, distance = state.curvature, state.vectors[_STEP], 1.0, 0.0
     for i in range(dimension - 1, -1, -1):
         noise = rng.standard_normal()
         rest = state.vectors[_GRADIENT, i] + noise
         for j in range(i + 1, dimension):
             rest -= factor[j, i] * step[j]
         step[i] = rest / factor[i, i]
-        log_density += np.log(factor[i, i]) - 0.5 * noise * noise
-    return log_density
+        height *= factor[i, i]
+        distance += noise * noise
+    return log(height) - 0.5 * distance
 
 
 @helper

@@ -3,11 +3,14 @@
 The target is V(K) Π_k h(θ_k, τ_k) Π_m f_G(z_m)^W_m, over unordered atoms and in the coordinates (log w, θ, log τ).
 Only the ratios of the weights matter, and each must exceed ε of their sum.
 
-A move builds a *trial*: it changes `trial` weights, sets to 0 those of the atoms that it removes, and adds new atoms.
+A move builds a *trial*: it sets the weights of some atoms, to 0 for those that it removes, and adds new atoms.
+Light atoms matter little, and births and deaths renew them fast. So the other moves choose among the J *heavy* ones,
+which exceed a share of the weight that each sweep draws afresh.
 
 Arrays by node are in single precision. A trial is judged by its ratio to the current density, so no digits cancel.
 """
 
+from math import exp, log
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +18,23 @@ import numpy as np
 from dpshrink.families.family import Units
 from dpshrink.numerics.jit import Floats, Ints, Singles, helper
 from dpshrink.numerics.single import LEAST_LIKELIHOOD, log_quotient, scaled_exp, single
-from dpshrink.numerics.vectormath import exp, log
-from dpshrink.priors.base_measure import BaseMeasure, atom_density
+from dpshrink.priors.base_measure import BaseMeasure, Heights, atom_density
 from dpshrink.samplers.atoms.selection import Seen, log_correction
 
-SPARE = 7  # slots, and so the most atoms that one move replaces
+SPARE = 5  # slots, and so the most atoms that one move replaces
 _CANCELLED = single(0.01)  # derived: a density that a subtraction cuts to this share keeps five digits
 TALLY = np.dtype(
-    [("atoms", np.int64), ("slots", np.int64), ("total", float), ("correction", float), ("kept", float)], align=True
+    [
+        ("atoms", np.int64),
+        ("slots", np.int64),  # the atoms and the trial's new ones
+        ("changes", np.int64),  # the slots whose weight the trial has set
+        ("heavy", np.int64),
+        ("heavy_share", float),
+        ("total", float),  # of the weights
+        ("correction", float),  # for a selection, as is the next
+        ("kept", float),
+    ],
+    align=True,
 )
 
 
@@ -33,9 +45,10 @@ class Model(NamedTuple):
     lift: Floats  # keeps the likelihood of a node outside the support from underflowing
     n: float  # ΣW
     least_weight: float  # ε
+    log_range: float  # log(1/ε)
     log_v: Floats  # by K
     base: BaseMeasure
-    peak: float  # the base measure's `location_peak`
+    heights: Heights
     edges: Floats  # births draw θ from a histogram that follows both H and the data
     edge_cdf: Floats
     cost: float  # the family's
@@ -43,11 +56,14 @@ class Model(NamedTuple):
 
 
 class State(NamedTuple):
-    tally: np.ndarray  # one TALLY; `slots` counts the atoms and the trial's new ones, and `total` sums the weights
+    tally: np.ndarray  # one TALLY
     weight: Floats
     trial: Floats
     atom: Floats
     scale: Floats
+    prior: Floats  # each atom's h
+    changed: Ints  # the slots that the tally counts as `changes`
+    heavy: Ints
     affinity: Floats  # scratch space, for the choice of atoms
     column: Singles  # each atom's likelihood at each node
     passing: Floats  # each atom's chance of passing a selection, at each of its units
@@ -71,23 +87,51 @@ def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
 
 
 @helper
-def begin(state: State) -> None:
-    """Start a trial equal to the current state."""
-    tally, total = state.tally[0], 0.0
+def pick_heavy(state: State, rng: np.random.Generator) -> int:
+    return int(state.heavy[pick(rng, state.tally[0].heavy)])
+
+
+@helper
+def is_heavy(state: State, weight: float) -> bool:
+    return bool(weight > state.tally[0].heavy_share * state.tally[0].total)
+
+
+@helper
+def settle(state: State) -> None:
+    """Bring the tally up to date with the weights."""
+    tally, total, count = state.tally[0], 0.0, 0
     for k in range(tally.atoms):
         state.trial[k] = state.weight[k]
         total += state.weight[k]
-    tally.slots = tally.atoms
-    tally.total = total
+    tally.total, tally.slots, tally.changes = total, tally.atoms, 0
+    for k in range(tally.atoms):
+        state.heavy[count] = k
+        count += is_heavy(state, state.weight[k])
+    tally.heavy = count
+
+
+@helper
+def begin(state: State) -> None:
+    """Start a trial equal to the current state."""
+    tally = state.tally[0]
+    for j in range(tally.changes):
+        state.trial[state.changed[j]] = state.weight[state.changed[j]]
+    tally.slots, tally.changes = tally.atoms, 0
+
+
+@helper
+def set_weight(state: State, k: int, weight: float) -> None:
+    """In the trial. A move may set each atom's only once."""
+    state.trial[k] = weight
+    state.changed[state.tally[0].changes] = k
+    state.tally[0].changes += 1
 
 
 @helper
 def add_atom(state: State, weight: float, atom: float, scale: float) -> None:
     slot = state.tally[0].slots
-    state.weight[slot] = 0.0
-    state.trial[slot] = weight
-    state.atom[slot] = atom
-    state.scale[slot] = scale
+    state.weight[slot], state.atom[slot], state.scale[slot] = 0.0, atom, scale
+    set_weight(state, slot, weight)
     state.tally[0].slots += 1
 
 
@@ -95,17 +139,21 @@ def add_atom(state: State, weight: float, atom: float, scale: float) -> None:
 def prior_change(model: Model, state: State) -> tuple[float, float]:
     """The trial's change in log prior, which is −∞ if it is impossible, and the sum of its weights."""
     tally = state.tally[0]
-    size, total, lightest, ratio = 0, 0.0, np.inf, 1.0
+    size, total, ratio = tally.slots, 0.0, 1.0
+    for j in range(tally.changes):
+        k = state.changed[j]
+        if k >= tally.atoms:
+            state.prior[k] = atom_density(model.base, model.heights, state.atom[k], state.scale[k])
+            ratio *= state.prior[k]
+        elif state.trial[k] == 0.0:
+            size -= 1
+            ratio /= state.prior[k]
     for k in range(tally.slots):
-        if state.trial[k] > 0.0:
-            size += 1
-            total += state.trial[k]
-            lightest = min(lightest, state.trial[k])
-        is_new = k >= tally.atoms
-        if is_new or state.trial[k] == 0.0:
-            density = atom_density(model.base, model.peak, state.atom[k], state.scale[k])
-            ratio *= density if is_new else 1.0 / density
-    if not (size > 0 and size + SPARE <= state.weight.size and ratio > 0.0 and lightest > model.least_weight * total):
+        total += state.trial[k]
+    heavier_than_least = 0
+    for k in range(tally.slots):
+        heavier_than_least += state.trial[k] > model.least_weight * total
+    if not (0 < size == heavier_than_least and size + SPARE <= state.weight.size and ratio > 0.0):
         return -np.inf, total
     return log(ratio) + model.log_v[size] - model.log_v[tally.atoms], total
 
@@ -114,16 +162,17 @@ def prior_change(model: Model, state: State) -> tuple[float, float]:
 def likelihood_change(units: Units, model: Model, state: State, total: float) -> float:
     """Update the density by what the trial changes, and return the change in Σ W log f."""
     tally, density, out = state.tally[0], state.density, state.trial_density
-    source, rescale = density, single(tally.total / total)
-    for k in range(tally.slots):
+    rescale = single(tally.total / total)
+    for m in range(out.size):
+        out[m] = rescale * density[m]
+    for j in range(tally.changes):
+        k = state.changed[j]
         if k >= tally.atoms:
             fill_column(units, model, state, k)
-        if state.trial[k] != state.weight[k]:
-            change, column = single((state.trial[k] - state.weight[k]) / total), state.column[k]
-            for m in range(out.size):
-                out[m] = rescale * source[m] + change * column[m]
-            source, rescale = out, single(1)
-    least, cancelled = _CANCELLED * single(tally.total / total), False
+        change, column = single((state.trial[k] - state.weight[k]) / total), state.column[k]
+        for m in range(out.size):
+            out[m] += change * column[m]
+    least, cancelled = _CANCELLED * rescale, False
     for m in range(out.size):
         cancelled |= out[m] <= least * density[m]
     if cancelled:
@@ -143,23 +192,31 @@ def accept(state: State, correction: float) -> None:
         state.weight[k] = state.trial[k]
         if state.trial[k] == 0.0:
             size -= 1
-            state.weight[k] = state.weight[size]
-            state.atom[k] = state.atom[size]
-            state.scale[k] = state.scale[size]
+            state.weight[k], state.prior[k] = state.weight[size], state.prior[size]
+            state.atom[k], state.scale[k] = state.atom[size], state.scale[size]
             _copy(state.column[size], state.column[k])
             _copy(state.passing[size], state.passing[k])
     _copy(state.trial_density, state.density)
-    tally.atoms = size
-    tally.correction = correction
+    tally.atoms, tally.correction = size, correction
+    settle(state)
+
+
+@helper
+def load(units: Units, model: Model, state: State) -> None:
+    """Work out what the state keeps of each atom."""
+    for k in range(state.tally[0].atoms):
+        state.prior[k] = atom_density(model.base, model.heights, state.atom[k], state.scale[k])
+        fill_column(units, model, state, k)
 
 
 @helper
 def refresh(model: Model, state: State) -> None:
     """Normalise the weights and rebuild the density. Rounding errors would pile up, and the likelihood rewards them."""
-    begin(state)
+    settle(state)
     tally = state.tally[0]
     for k in range(tally.atoms):
         state.weight[k] /= tally.total
+    settle(state)
     _mix(state, state.weight, tally.atoms, 1.0, state.density)
     tally.correction = log_correction(model.seen, state.passing, state.weight, tally.atoms, 1.0, tally.kept)
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from dpshrink.families.family import Units
 from dpshrink.numerics.jit import Floats, Ints, helper, kernel, large_helper
-from dpshrink.numerics.vectormath import log
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.samplers.atoms import moves, splits
 from dpshrink.samplers.atoms.newton import Choice, draw_choice, log_way_back, newton
@@ -18,26 +17,28 @@ from dpshrink.samplers.atoms.state import (
     State,
     accept,
     begin,
-    fill_column,
     likelihood_change,
+    load,
+    log_uniform,
     prior_change,
     refresh,
+    settle,
 )
 from dpshrink.samplers.convergence import WORK_PER_CALL
 
 _REFRESH_EVERY = 8  # sweeps
+_LEAST_HEAVY, _MOST_HEAVY = 0.2, 30.0  # units; the range of the bound above which an atom is heavy. Tuned on `speed`
 
 
 class Move(IntEnum):
     NEWTON = 0
     WALK_WEIGHT = 1
     WALK_LOCATION = 2
-    WALK_SCALE = 3
-    REDRAW_SCALE = 4
-    PIN_OR_FREE = 5
-    BIRTH_OR_DEATH = 6
-    SPLIT_OR_MERGE = 7
-    PEEL_OR_ABSORB = 8
+    REDRAW_SCALE = 3
+    PIN_OR_FREE = 4
+    BIRTH_OR_DEATH = 5
+    SPLIT_OR_MERGE = 6
+    PEEL_OR_ABSORB = 7
 
 
 class Record(NamedTuple):
@@ -52,13 +53,10 @@ class Record(NamedTuple):
 
 def schedule(base: BaseMeasure) -> Ints:
     """The moves of one sweep, without those that H has no use for."""
-    renew = [Move.BIRTH_OR_DEATH, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH, Move.SPLIT_OR_MERGE]
-    order = [Move.NEWTON, Move.WALK_WEIGHT, *renew, *renew]
-    if base.wide_share > 0:
-        order += [Move.WALK_SCALE, Move.REDRAW_SCALE]
-    if not np.isnan(base.null):
-        order += [Move.PEEL_OR_ABSORB, Move.PIN_OR_FREE, Move.PEEL_OR_ABSORB]
-    return np.array(order)
+    has_null = not np.isnan(base.null)
+    scale, pin, peel = [Move.REDRAW_SCALE] * (base.wide_share > 0), [Move.PIN_OR_FREE], [Move.PEEL_OR_ABSORB]
+    half = [Move.BIRTH_OR_DEATH, *scale, *peel * has_null, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH]
+    return np.array([Move.NEWTON, Move.WALK_WEIGHT, *half, *scale, *pin * has_null, Move.SPLIT_OR_MERGE, *half])
 
 
 @large_helper
@@ -69,17 +67,17 @@ def propose(units: Units, model: Model, state: State, rng: np.random.Generator, 
         return newton(units, model, state, rng, choice)
     if move == Move.WALK_WEIGHT:
         return moves.walk_weight(model, state, rng)
+    if move == Move.BIRTH_OR_DEATH:
+        return moves.birth(model, state, rng) if rng.random() < 0.5 else moves.death(model, state, rng)
+    if state.tally[0].heavy == 0:
+        return moves.NO_MOVE
     if move == Move.WALK_LOCATION:
         return moves.walk_location(model, state, rng)
-    if move == Move.WALK_SCALE:
-        return moves.walk_scale(model, state, rng)
     if move == Move.REDRAW_SCALE:
         return moves.redraw_scale(model, state, rng)
     if move == Move.PIN_OR_FREE:
         return moves.pin_or_free(model, state, rng)
     grow = rng.random() < 0.5
-    if move == Move.BIRTH_OR_DEATH:
-        return moves.birth(model, state, rng) if grow else moves.death(model, state, rng)
     if move == Move.SPLIT_OR_MERGE:
         return splits.split(model, state, rng) if grow else splits.merge(model, state, rng)
     return splits.peel(model, state, rng) if grow else splits.absorb(model, state, rng)
@@ -88,6 +86,8 @@ def propose(units: Units, model: Model, state: State, rng: np.random.Generator, 
 @large_helper
 def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, order: Ints) -> None:
     tally, choice = state.tally[0], draw_choice(model, rng)
+    tally.heavy_share = log_uniform(rng, _LEAST_HEAVY, _MOST_HEAVY) / model.n
+    settle(state)
     for move in order:
         log_ratio = propose(units, model, state, rng, move, choice)
         if log_ratio == moves.NO_MOVE:
@@ -99,7 +99,7 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
         if move == Move.NEWTON:
             log_ratio += log_way_back(units, model, state, choice, total)
         correction = log_correction(model.seen, state.passing, state.trial, tally.slots, total, tally.kept)
-        if log(1.0 - rng.random()) < log_ratio + correction - tally.correction:
+        if -rng.standard_exponential() < log_ratio + correction - tally.correction:
             accept(state, correction)
     if model.seen.learns_kept:
         moves.walk_kept(model, state, rng)
@@ -108,7 +108,6 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
 @helper
 def _keep(units: Units, model: Model, state: State, record: Record, draw: int) -> None:
     """Record G, and its Bayes rule at the nodes, by which convergence is judged. One part stands for all."""
-    begin(state)
     tally, rule, first = state.tally[0], record.rule, record.starts[draw]
     record.starts[draw + 1] = first + tally.atoms
     for m in range(rule.size):
@@ -141,8 +140,7 @@ def run_sweeps(
 ) -> tuple[int, int, float]:
     """Sweep until done, out of room or out of time. Return the sweeps done, the draws kept and the work."""
     tally, capacity = state.tally[0], state.weight.size
-    for k in range(tally.atoms):
-        fill_column(units, model, state, k)
+    load(units, model, state)
     first, kept, work = done, 0, 0.0
     while done < sweeps and work < WORK_PER_CALL and record.starts[kept] + capacity <= record.atoms.shape[1]:
         if (done - first) % _REFRESH_EVERY == 0:
