@@ -106,7 +106,9 @@ class _Settings:
             return self._run(family, nodes, support, alpha)
 
         result = run(self.alpha or _most_likely_alpha(run))
-        learned = Learned(result.draws, Resolution.of(extent, PAPER_DP if self.calibrate else None))
+        learned = Learned(
+            result.draws, Resolution.of(extent, PAPER_DP if self.calibrate else None), bands=result.every_draw
+        )
         sd = None if self.calibrate else result.sd
         return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
 
@@ -147,5 +149,6 @@ def _remote_units(family: Family, extent: Extent) -> np.ndarray | None:
 def _with_own_atoms(outcome: Outcome, family: Family, remote: np.ndarray) -> Outcome:
     """Give each remote unit an atom so wide that it keeps its estimate and its se."""
     z, se = family.take(remote).stand_in()
-    draws = outcome.learned.for_means.plus(z, 1 / len(family), np.minimum(10 * se, family.largest_scale))
-    return Outcome(replace(outcome.learned, estimate=draws), outcome.diagnostics, outcome.alpha)
+    learned, own = outcome.learned, (z, 1 / len(family), np.minimum(10 * se, family.largest_scale))
+    learned = replace(learned, estimate=learned.for_means.plus(*own), bands=learned.for_bands.plus(*own))
+    return Outcome(learned, outcome.diagnostics, outcome.alpha)

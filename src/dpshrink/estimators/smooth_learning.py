@@ -34,9 +34,8 @@ def learn_smooth(
     support = support or extent.support
     base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)
     run = run_atoms(nodes, base, alpha, effort)
-    return Outcome(
-        Learned(run.draws, Resolution.of(extent, SMOOTH_DP)), with_support(run.report, nodes, support), run.alpha
-    )
+    learned = Learned(run.draws, Resolution.of(extent, SMOOTH_DP), bands=run.every_draw)
+    return Outcome(learned, with_support(run.report, nodes, support), run.alpha)
 
 
 def rough_prior(family: Family, rng: np.random.Generator) -> tuple[Mixture, float]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dpshrink.families.family import Units
-from dpshrink.numerics.jit import Floats, kernel
+from dpshrink.numerics.jit import Floats, helper, kernel
 from dpshrink.numerics.vectormath import exp, log
 
 
@@ -21,18 +21,26 @@ def evaluate(units: Units, atoms: Floats, scales: ArrayLike = 0.0) -> Floats:
 def _evaluate(units: Units, atoms: Floats, scales: Floats, logs: Floats, by_atom: Floats, by_scale: Floats) -> None:
     for row in range(len(atoms)):
         for unit in range(atoms.shape[1]):
-            atom, scale = atoms[row, unit], scales[row, unit]
-            peak = -np.inf
-            for part in range(units.parts()):
-                peak = max(peak, units.likelihood(part, unit, atom, scale)[0])
-            total = first = second = 0.0
-            for part in range(units.parts()):
-                exponent, factor = units.likelihood(part, unit, atom, scale)
-                share = factor * exp(exponent - peak)
-                scores = units.scores(part, unit, atom, scale)
-                total += share
-                first += share * scores[0]
-                second += share * scores[1]
-            logs[row, unit] = peak + log(total)
-            by_atom[row, unit] = first / total
-            by_scale[row, unit] = second / total
+            peak, total, first, second = over_parts(units, unit, atoms[row, unit], scales[row, unit])
+            logs[row, unit], by_atom[row, unit], by_scale[row, unit] = peak + log(total), first, second
+
+
+@helper
+def over_parts(units: Units, unit: int, atom: float, scale: float) -> tuple[float, float, float, float]:
+    """The whole likelihood, as an exponent and a factor, and its two scores."""
+    if units.parts() == 1:
+        exponent, factor = units.likelihood(0, unit, atom, scale)
+        by_atom, by_scale = units.scores(0, unit, atom, scale)
+        return exponent, factor, by_atom, by_scale
+    peak = -np.inf
+    for part in range(units.parts()):
+        peak = max(peak, units.likelihood(part, unit, atom, scale)[0])
+    total = first = second = 0.0
+    for part in range(units.parts()):
+        exponent, factor = units.likelihood(part, unit, atom, scale)
+        share = factor * exp(exponent - peak)
+        by_atom, by_scale = units.scores(part, unit, atom, scale)
+        total += share
+        first += share * by_atom
+        second += share * by_scale
+    return peak, total, first / total, second / total

@@ -42,7 +42,7 @@ def tabulate(
     patch_of = np.full(cells.sizes.size, -1)
     pending = np.arange(cells.sizes.size)
     boxes, series, patches = [], [], 0
-    for size in (*_PATCHES, None):
+    for size in (*_PATCHES[2 if in_se == 1 else 0 :], None):  # on a line, points cost less than a failed try
         box = cells.box[:, pending]
         if size is None:
             label = np.arange(pending.size)

@@ -75,13 +75,12 @@ class Concentration:
 
     def sample(self, counts: Ints, rng: np.random.Generator) -> Floats:
         """Draw α given each K in `counts`."""
-        result = np.empty(counts.size)
-        for count in np.unique(counts):
-            log_mass = self._log_mass + count * self.log_alpha
-            cdf = np.exp((log_mass - log_mass.max()).clip(-100)).cumsum()
-            chosen = counts == count
-            result[chosen] = np.exp(self.log_alpha[cdf.searchsorted(cdf[-1] * rng.random(chosen.sum()))])
-        return result
+        values, at = np.unique(counts, return_inverse=True)
+        log_mass = self._log_mass + values[:, None] * self.log_alpha
+        cdfs = np.exp((log_mass - log_mass.max(axis=1, keepdims=True)).clip(-100)).cumsum(axis=1)
+        # Laid end to end, the distribution functions of all the counts take one search.
+        stacked = cdfs / cdfs[:, -1:] + np.arange(values.size)[:, None]
+        return np.exp(self.log_alpha[stacked.ravel().searchsorted(at + rng.random(at.size)) % self.log_alpha.size])
 
     def most_likely(self, counts: Ints, least: float, most: float) -> float:
         """Maximise the marginal likelihood, L(α) ∝ E[α^K c(α) / V(K) | data], from posterior draws of K."""

@@ -110,9 +110,12 @@ class Draws:
 
     def thinned(self, count: int) -> "Draws":
         """At most `count` evenly spaced draws."""
-        if count >= len(self):
-            return self
-        return self.take(np.arange(count) * len(self) // count)
+        return self if count >= len(self) else self.take(self.evenly(count))
+
+    def evenly(self, count: int) -> Ints:
+        """The positions of those."""
+        count = min(count, len(self))
+        return np.arange(count) * len(self) // count
 
     def take(self, positions: Ints) -> "Draws":
         sizes = self.sizes[positions]
@@ -129,14 +132,15 @@ class Draws:
 
     def plus(self, atoms: Floats, weights: Floats | float, scales: Floats) -> "Draws":
         """With these atoms in every draw. Their `weights` broadcast to draws × atoms, and the others' stay."""
-        ends, count = np.repeat(self.starts[1:], atoms.size), len(self)
-        return Draws(
-            np.insert(self.atoms, ends, np.tile(atoms, count)),
-            np.insert(self.weights, ends, np.broadcast_to(weights, (count, atoms.size)).ravel()),
-            np.insert(self.scales, ends, np.tile(scales, count)),
-            self.starts + atoms.size * np.arange(count + 1),
-            self.shape,
-        )
+        starts = self.starts + atoms.size * np.arange(len(self) + 1)
+        added, is_old = starts[1:, None] + np.arange(-atoms.size, 0), np.ones(starts[-1], bool)
+        is_old[added] = False
+        columns = np.empty((3, starts[-1]))
+        for column, old, new in zip(
+            columns, (self.atoms, self.weights, self.scales), (atoms, weights, scales), strict=True
+        ):
+            column[is_old], column[added] = old, new
+        return Draws(columns[0], columns[1], columns[2], starts, self.shape)
 
     def check(self) -> None:
         """For draws that come from a file."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from dpshrink.numerics.checks import check_count, check_positive
-from dpshrink.numerics.jit import Floats
+from dpshrink.numerics.jit import Floats, Singles
 from dpshrink.numerics.threads import thread_map
 from dpshrink.priors.mixture import Draws
 
@@ -49,6 +49,7 @@ class Batch(NamedTuple):
     moments: Floats  # rows: the mean and variance of the Bayes rule δ_G, and any further variances
     work: float
     dropped: float = 0.0  # if the final means come from `draws`: the share of the draws in `moments` that it has lost
+    rules: Singles | None = None  # in that case, the Bayes rule of each of the `draws`, in rows
 
 
 class Chain(Protocol):
@@ -80,17 +81,21 @@ def diagnose(
     batches: list[list[Batch]], importance: Floats, tolerance: float | None, unnoticed: float = 0.0
 ) -> dict[str, Any]:
     """Summarise equally long batches, a list for each chain. By default, an `unnoticed` error is allowed."""
-    means = np.array([[batch.moments[0] for batch in chain] for chain in batches])
-    chains, count, _ = means.shape
+    moments = np.array([[batch.moments[:2] for batch in chain] for chain in batches])
+    chains, count, _, _ = moments.shape
+    means = (moments[:, :, 0] - moments[0, 0, 0]) * np.sqrt(importance)
 
     def spread(pieces: int) -> float:
         """The summed variance between means of stretches, when each chain is cut into `pieces`."""
-        stretches = means[:, count % pieces :].reshape(chains * pieces, count // pieces, -1).mean(axis=1)
-        return float(np.sum(importance * stretches.var(axis=0, ddof=1))) if len(stretches) > 1 else 0.0
+        size, stretches = count // pieces, chains * pieces
+        sums = means[:, count % pieces :].reshape(stretches, size, -1).sum(axis=1)
+        sums -= sums.sum(axis=0) / stretches
+        return float(np.vdot(sums, sums)) / (size**2 * max(stretches - 1, 1))
 
-    variance = float(np.sum(importance * pool_moments([batch for chain in batches for batch in chain])[1]))
+    between = spread(count)
+    variance = float(np.sum(moments[:, :, 1] @ importance) + between * (chains * count - 1)) / (chains * count)
     # Batches are precise but blind to slow drift; whole chains are the reverse.
-    error = max(spread(count) / (chains * count), spread(1) / chains)
+    error = max(between / (chains * count), spread(1) / chains)
     if batches[0][0].dropped:
         error += variance * batches[0][0].dropped / (chains * count * len(batches[0][0].draws))
     target = max(_TOLERANCE * max(1.0, variance), unnoticed) if tolerance is None else tolerance
@@ -158,6 +163,8 @@ def _merge_neighbours(
     def merge(*pair: Batch) -> Batch:
         joined = Draws.join([batch.draws for batch in pair])
         dropped = 0.0 if has_means else 1 - (1 - pair[0].dropped) * min(draws / len(joined), 1)
-        return Batch(joined.thinned(draws), pool_moments(pair), 0.0, dropped)
+        kept = joined.evenly(draws)
+        rules = None if has_means else np.concatenate([batch.rules for batch in pair])[kept]
+        return Batch(joined.take(kept), pool_moments(pair), 0.0, dropped, rules)
 
     return [list(map(merge, rounds[at], rounds[at + 1])) for at in range(2, len(rounds), 2)], draws

@@ -11,19 +11,21 @@ from dpshrink.priors.concentration import Alpha, Concentration, least_weight
 from dpshrink.priors.mixture import Deferred, Draws
 from dpshrink.samplers.atoms.chain import AtomChain, AtomTarget
 from dpshrink.samplers.convergence import CHAINS, Effort, run_until_converged
+from dpshrink.samplers.thinning import balanced
 
 _THINNING_ERROR = 0.1  # the most that thinning adds, as a share of the error; tuned on `speed`
-_FEWEST_DRAWS = 128  # for the tails of intervals
+_FEWEST_DRAWS = 64  # tuned on `speed`; with fewer, signs and intervals would vary more between seeds
 
 
 class Run(NamedTuple):
     draws: Draws | Deferred
     report: dict[str, Any]
-    alpha: Floats  # in each draw
+    alpha: Floats  # its draws
     concentration: Concentration
     counts: Ints  # of atoms or clusters, in each kept state
     mean: Floats | None = None  # of each unit, where the chain has it with less noise than its draws give
     sd: Floats | None = None
+    every_draw: Draws | None = None  # if `draws` are a few that stand for these
 
 
 def run_atoms(nodes: Nodes, base: BaseMeasure, alpha: Alpha, effort: Effort, most_alpha: float = np.inf) -> Run:
@@ -38,18 +40,12 @@ def run_atoms(nodes: Nodes, base: BaseMeasure, alpha: Alpha, effort: Effort, mos
         report["warnings"].append("the data need more atoms than the sampler can hold; use fit_smooth_dp or fit_npmle")
     if nodes.cut is not None:
         report["kept"] = float(np.mean([chain.kept_draws[-len(batches) // CHAINS :] for chain in chains]))
-    draws = _enough(Draws.join([batch.draws for batch in batches]), report)
-    return Run(draws, report, target.concentration.sample(draws.sizes, effort.rng), target.concentration, draws.sizes)
-
-
-def _enough(draws: Draws, report: dict[str, Any]) -> Draws:
-    """Every draw costs time for every unit, so drop those that the error can spare, and report what that adds."""
+    draws = Draws.join([batch.draws for batch in batches])
     spare = min(report["mc_error_target"] - report["mc_error"], _THINNING_ERROR * report["mc_error"])
-    if spare <= 0:
-        return draws
-    kept = draws.thinned(max(_FEWEST_DRAWS, int(1 / (1 / len(draws) + spare / report["rule_variance"])) + 1))
-    report["mc_error"] += report["rule_variance"] * (1 / len(kept) - 1 / len(draws))
-    return kept
+    chosen, added = balanced(np.concatenate([batch.rules for batch in batches]), _FEWEST_DRAWS, spare)
+    report["mc_error"] += added
+    alphas = target.concentration.sample(draws.sizes, effort.rng)
+    return Run(draws.take(chosen), report, alphas, target.concentration, draws.sizes, every_draw=draws)
 
 
 def with_advice(report: dict[str, Any], sampler: str, option: str) -> dict[str, Any]:

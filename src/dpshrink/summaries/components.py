@@ -5,13 +5,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from dpshrink.numerics.jit import Ints
+from dpshrink.numerics.jit import Floats, Ints
 from dpshrink.priors.mixture import Draws
 from dpshrink.summaries.calibration import Resolution
 
 _RATIO = 1.5  # of the widths of neighbouring components
 _SPACING = 0.8  # of their locations, in widths
 _FEW_ATOMS = 64
+_FAINT, _COARSER = 0.05, 3.0  # components that hold so few units on average are this much coarser; tuned on `speed`
 _labels: WeakKeyDictionary[Draws, dict[Resolution, Ints]] = WeakKeyDictionary()  # asked for by every slice of units
 
 
@@ -28,10 +29,16 @@ def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
 def _label(draws: Draws, resolution: Resolution) -> Ints:
     # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
     wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.units * draws.weights) ** -0.5)
-    width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)
-    level = np.round(np.log(width / resolution.typical) / np.log(_RATIO))
-    place = np.round(draws.atoms / (_SPACING * resolution.typical * _RATIO**level))
-    return np.unique(place * 1024 + 2 * level + (draws.scales == 0), return_inverse=True)[1]
+    width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering) / resolution.typical
+
+    def cells(coarseness: Floats | float) -> Ints:
+        level = np.round(np.log(width) / (coarseness * np.log(_RATIO))) * coarseness
+        place = np.round(draws.atoms / (coarseness * _SPACING * resolution.typical * _RATIO**level))
+        return np.unique(place * 2048 + 4 * level + 2 * (coarseness > 1) + (draws.scales == 0), return_inverse=True)[1]
+
+    fine = cells(1.0)
+    units = np.bincount(fine, draws.weights)[fine] * resolution.units / len(draws)
+    return cells(np.where(units < _FAINT, _COARSER, 1.0))
 
 
 def condensed(draws: Draws, resolution: Resolution | None) -> Draws:

@@ -26,9 +26,8 @@ class Learned:
     resolution: Resolution | None = None
     doubt: Draws | Deferred | None = None  # those that give sds, intervals and signs, if they are others
     trend: "Trend | None" = None
-    # Only where the rows that it was learned from are gone:
-    form: Form | None = None
-    bands: Draws | None = None  # a few draws of the distribution of their values
+    form: Form | None = None  # only where the rows that it was learned from are gone
+    bands: Draws | None = None  # more draws, for intervals about G; with a `form`, of the distribution of the values
 
     @cached_property
     def for_means(self) -> Draws:

@@ -122,16 +122,17 @@ class WorkingModel:
     def climb(self) -> Scores:
         """Maximise the `height` by scoring, with the outer products of the scores for the information."""
         free, found = self.free, self.scores()
+        height = self.height(found)
         for _ in range(_STEPS):
-            rows, start, before = self.rows(found.by_atoms, found.by_side, free), self.values, self.height(found)
+            rows, start = self.rows(found.by_atoms, found.by_side, free), self.values
             gradient = self.weight * rows.sum(axis=1) - self.precision[free] * (start - self.prior_mean)[free]
-            step = np.linalg.solve(with_prior(self.weight * rows @ rows.T, self.precision[free]), gradient)
+            step = np.linalg.solve(with_prior(self.weight * (rows @ rows.T), self.precision[free]), gradient)
             step /= max(1.0, np.abs(step).max())
             for length in _STEP_LENGTHS:
                 self.values = start.copy()
                 self.values[free] += length * step
-                if (gain := self.height(trial := self.scores()) - before) > 0:
-                    found = trial
+                if (gain := self.height(trial := self.scores()) - height) > 0:
+                    found, height = trial, height + gain
                     break
             else:
                 self.values = start
@@ -141,9 +142,18 @@ class WorkingModel:
 
     def rows(self, by_atoms: Floats, by_side: Floats, chosen: np.ndarray) -> Floats:
         """Each unit's derivative by each of the `chosen` parameters, which are in order."""
-        own = np.vstack([by_atoms, by_side[ODDS], by_side[SCALE] * self.power_slope * self.log_noise])
-        side, column = np.divmod(chosen[chosen >= OWN] - OWN, max(len(self.design), 1))
-        return np.vstack([own[chosen[chosen < OWN]], by_side[side] * self.design[column]])
+        result = np.empty((chosen.size, by_side.shape[1]))
+        for row, at in zip(result, chosen.tolist(), strict=True):
+            if at < NULL_ODDS:
+                row[:] = by_atoms[at]
+            elif at == NULL_ODDS:
+                row[:] = by_side[ODDS]
+            elif at == POWER:
+                row[:] = by_side[SCALE] * self.power_slope * self.log_noise
+            else:
+                side, column = divmod(at - OWN, len(self.design))
+                np.multiply(by_side[side], self.design[column], out=row)
+        return result
 
     def expected_squares(self, found: Scores) -> Floats:
         """About the expectation of each unit's squared score on each side. Their sums are those that were found."""
@@ -161,7 +171,7 @@ class WorkingModel:
         """In the `chosen` parameters. A few units can lack large scores by chance, so expected ones count half."""
         sizes = np.sqrt((found.by_side**2 + self.expected_squares(found)) / 2)
         rows = self.rows(found.by_atoms, np.copysign(sizes, found.by_side), chosen)
-        return self.weight * rows @ rows.T
+        return self.weight * (rows @ rows.T)
 
 
 def with_prior(information: Floats, precision: Floats) -> Floats:

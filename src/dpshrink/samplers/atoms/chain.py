@@ -20,8 +20,10 @@ from dpshrink.samplers.convergence import Batch
 
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
+_MORE_STARTS = 8  # tuned on `speed` and on separate clusters
 _FIRST_KEPT = 0.3  # where a share that is learned starts
 _FEW_NODES = 48
+_MOST_RULES = 2048  # nodes at which each draw's rule is kept; so many stand for any number
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
 _CACHE_LINE = 64  # bytes
 _CLEAR_CLUMP = 10.0  # a log likelihood ratio
@@ -56,25 +58,36 @@ class AtomTarget:
         edges, edge_cdf = _birth_histogram(nearest, se, multiplicity.astype(float), base)
         least = least_weight(alpha, self.n)
         prior = least, float(-np.log(least)), np.empty(0), base, base.heights()
+        self._models: dict[tuple[int, float], Model] = {}
+        self.origin = self.shape.unlink(z)
+        self.unit = np.sqrt(multiplicity) / (se * self.shape.slope(self.origin))
         self._model = Model(z, se, multiplicity, lift, float(self.n), *prior, edges, edge_cdf, padded.cost, seen)
 
     def model(self, capacity: int = 0, power: float = 1.0) -> Model:
         """The target for up to `capacity` atoms, with the likelihood raised to a `power`."""
-        model, log_v = self._model, self.concentration.log_v_below(capacity)
-        if power == 1:
-            return model._replace(log_v=log_v)
-        seen = model.seen._replace(weight=power * model.seen.weight, inside=power * model.seen.inside)
-        return model._replace(log_v=log_v, multiplicity=power * model.multiplicity, n=power * model.n, seen=seen)
+        if (capacity, power) not in self._models:
+            model, seen = self._model, self._model.seen
+            self._models[capacity, power] = model._replace(
+                log_v=self.concentration.log_v_below(capacity),
+                multiplicity=power * model.multiplicity,
+                n=power * model.n,
+                seen=seen._replace(weight=power * seen.weight, inside=power * seen.inside),
+            )
+        return self._models[capacity, power]
 
 
 class AtomChain:
-    """One chain. It starts from `size` atoms at random nodes."""
+    """One chain. It starts from `size` points at random nodes, and with wide atoms from one of those and more points.
+
+    Points merge sooner than a wide atom splits.
+    """
 
     has_means = False
 
     def __init__(self, target: AtomTarget, size: int, rng: np.random.Generator) -> None:
-        model, base = target.model(), target.base
+        model, base = target.model(_FIRST_CAPACITY), target.base
         self._target, self._rng = target, rng
+        size += _MORE_STARTS * (base.wide_share > 0)
         self._state = state = empty_state(_FIRST_CAPACITY, model.z.size, model.seen.weight.size)
         state.tally["atoms"], state.tally["kept"] = size, target.kept
         self.kept_draws: list[float] = []  # one for each batch
@@ -82,12 +95,13 @@ class AtomChain:
         starts = model.z[rng.integers(model.z.size, size=size)].clip(base.lower, base.upper)
         state.atom[:size] = starts
         if base.wide_share > 0:
-            state.scale[:size] = 0.99 * np.exp(base.log_scale_edges[-1])
-        self._origin = target.shape.unlink(model.z)
-        self.importance = model.multiplicity / (model.se * target.shape.slope(self._origin)) ** 2
+            state.scale[0] = 0.99 * np.exp(base.log_scale_edges[-1])
+        self.importance = np.ones(model.z.size)
         # Where a few points suit the data, their draws are nearly independent, and cheap to keep.
         self.thinning = 1 if base.wide_share == 0 and model.z.size <= _FEW_NODES else 4
         self.first_batch = int(np.clip(2 ** np.floor(np.log2(8192 / model.z.size)), 32, 128))
+        if base.wide_share > 0:  # fewer sweeps give the same error
+            self.first_batch = max(32, self.first_batch * 3 // 4)
         if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
             self.first_batch, self.thinning = (64, 2) if base.wide_share else (4096, 4)
 
@@ -108,22 +122,24 @@ class AtomChain:
     def run(self, sweeps: int, draws: int, stop: Event, power: float = 1.0) -> Batch:
         target, nodes = self._target, self._state.density.size
         kept, done, work, sums = [], 0, 0.0, np.zeros((2, nodes))
+        rules = np.empty((draws, min(nodes, _MOST_RULES)), np.float32)
         while done < sweeps:
             if stop.is_set():
                 raise KeyboardInterrupt
             self._make_room()
             capacity = self._state.weight.size
             room = np.empty((3, min(draws, 256) * capacity)), np.zeros(draws + 1, int)
-            record = Record(*room, sums, self._origin, np.empty(nodes))
+            free = rules[done // (sweeps // draws) :]
+            record = Record(*room, sums, free, target.origin, target.unit, np.empty(nodes))
             chain = target.units, target.model(capacity, power), self._state, self._rng, target.order
             done, count, cost = run_sweeps(*chain, done, sweeps, sweeps // draws, not self.is_full, record)
             atoms, weights, scales = record.atoms[:, : record.starts[count]].copy()
             kept.append(Draws(atoms, weights, scales, record.starts[: count + 1], target.shape))
             work += cost
         self.kept_draws.append(float(self._state.tally["kept"][0]))
-        sums /= sum(map(len, kept))
+        sums /= draws
         sums[1] -= sums[0] ** 2
-        return Batch(kept[0] if len(kept) == 1 else Draws.join(kept), sums, work)
+        return Batch(kept[0] if len(kept) == 1 else Draws.join(kept), sums, work, rules=rules)
 
     def _make_room(self) -> None:
         old, size = self._state, self._state.tally["atoms"][0]

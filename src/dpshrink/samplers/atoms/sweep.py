@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
-from dpshrink.numerics.jit import Floats, Ints, helper, kernel, large_helper
+from dpshrink.numerics.jit import Floats, Ints, Singles, helper, kernel, large_helper
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.samplers.atoms import moves, splits
 from dpshrink.samplers.atoms.newton import Choice, draw_choice, log_way_back, newton
@@ -46,17 +46,19 @@ class Record(NamedTuple):
 
     atoms: Floats  # rows: θ, w and τ
     starts: Ints
-    sums: Floats  # rows: the sum over those draws of δ_G − origin at each node, and of its square
-    origin: Floats  # near each δ_G, so that the sums cancel no digits
+    sums: Floats  # rows: the sum over those draws of the Bayes rule at each node, and of its square
+    rules: Singles  # a row for each draw, at every so many nodes
+    origin: Floats  # the rule is (δ_G − origin) × unit, so that it cancels no digits and its errors add up as squares
+    unit: Floats
     rule: Floats  # scratch space
 
 
 def schedule(base: BaseMeasure) -> Ints:
     """The moves of one sweep, without those that H has no use for."""
-    has_null = not np.isnan(base.null)
-    scale, pin, peel = [Move.REDRAW_SCALE] * (base.wide_share > 0), [Move.PIN_OR_FREE], [Move.PEEL_OR_ABSORB]
-    half = [Move.BIRTH_OR_DEATH, *scale, *peel * has_null, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH]
-    return np.array([Move.NEWTON, Move.WALK_WEIGHT, *half, *scale, *pin * has_null, Move.SPLIT_OR_MERGE, *half])
+    wide, pinned = base.wide_share > 0, not np.isnan(base.null)
+    scale, pin, peel = [Move.REDRAW_SCALE] * wide, [Move.PIN_OR_FREE] * pinned, [Move.PEEL_OR_ABSORB] * pinned
+    half = [Move.BIRTH_OR_DEATH, *scale, *peel, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH, Move.SPLIT_OR_MERGE]
+    return np.array([Move.NEWTON, Move.WALK_WEIGHT, *half, *scale, *pin, *half])
 
 
 @large_helper
@@ -120,9 +122,12 @@ def _keep(units: Units, model: Model, state: State, record: Record, draw: int) -
         for m in range(rule.size):
             rule[m] += weight * column[m] * (units.posterior(units.parts() // 2, m, atom, scale)[0] - record.origin[m])
     for m in range(rule.size):
-        shift = rule[m] / state.density[m]
-        record.sums[0, m] += shift
-        record.sums[1, m] += shift * shift
+        rule[m] *= record.unit[m] / state.density[m]
+        record.sums[0, m] += rule[m]
+        record.sums[1, m] += rule[m] ** 2
+    row, step = record.rules[draw], rule.size // record.rules.shape[1]
+    for m in range(row.size):
+        row[m] = rule[m * step] * np.sqrt(rule.size / row.size)
 
 
 @kernel
