@@ -19,7 +19,7 @@ Question = Callable[[Family, Draws, Floats | float], Floats]
 _DIRECT_WORK, _DIRECT_UNEQUAL_WORK = 500_000, 3_000_000
 _EXACT_WORK = 10_000_000  # where nothing can be interpolated, up to here every unit gets all the draws
 _MANY = 5000  # units; with fewer, the draws differ too much to be averaged
-_COARSE_UNITS = 600.0  # every unit visits every component there, so they are only as fine as this many resolve
+_COARSE_UNITS = 3000.0  # every unit visits every component there, so they are only as fine as this many resolve
 _CROWD = 20  # units of a cell; among this many, one unit's own pull on G is negligible
 
 

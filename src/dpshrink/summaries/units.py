@@ -18,6 +18,7 @@ _SAMPLED_AT_ONCE, _LEAST_SAMPLE_COST = 500_000, 100  # in values, to bound the m
 _TINY = 1e-250  # the least chance that is told from 0
 # What interpolation may add: to a mean and to an interval's end, in se; to the root of a log chance; to a log evidence.
 _MOMENT_ERROR, _END_ERROR, _DEPTH_ERROR, _EVIDENCE_ERROR = 3e-3, 0.01, 5e-3, 2e-3
+_USUAL_DRAWS = 64
 _EXACT = 1e-6  # the same, where the prior is known and nothing else is in error
 
 
@@ -115,7 +116,10 @@ class UnitSummaries:
 
     @property
     def _end_tolerance(self) -> Callable[[Floats, Floats], Floats]:
-        return self._in_se(_EXACT if self.learned.resolution is None else _END_ERROR)
+        """An end varies between seeds as one over the root of the number of draws, so with few it need be less exact."""
+        draws = len(self.learned.for_uncertainty)
+        error = _END_ERROR * max(np.sqrt(_USUAL_DRAWS / draws), 1.0) if draws > 1 else _END_ERROR
+        return self._in_se(_EXACT if self.learned.resolution is None else error)
 
     def _in_se(self, accuracy: float) -> Callable[[Floats, Floats], Floats]:
         resolution, shape = self.learned.resolution, self.family.shape

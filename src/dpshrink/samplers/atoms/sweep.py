@@ -54,11 +54,11 @@ class Record(NamedTuple):
 
 
 def schedule(base: BaseMeasure) -> Ints:
-    """The moves of one sweep, without those that H has no use for."""
+    """The moves of one sweep, without those that H has no use for. Tuned on `speed` and `solvers`."""
     wide, pinned = base.wide_share > 0, not np.isnan(base.null)
     scale, pin, peel = [Move.REDRAW_SCALE] * wide, [Move.PIN_OR_FREE] * pinned, [Move.PEEL_OR_ABSORB] * pinned
     half = [Move.BIRTH_OR_DEATH, *scale, *peel, Move.WALK_LOCATION, Move.BIRTH_OR_DEATH, Move.SPLIT_OR_MERGE]
-    return np.array([Move.NEWTON, Move.WALK_WEIGHT, *half, *scale, *pin, *half])
+    return np.array([Move.NEWTON, Move.WALK_WEIGHT, *half, *scale, *pin, *half * wide])
 
 
 @large_helper
