@@ -1,4 +1,4 @@
-"""How kernels are compiled, and where the machine code is kept. Only this module uses numba's private names."""
+"""How kernels are compiled, and where the machine code is kept. It uses numba's private names."""
 
 import inspect
 import os
@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload_method, register_model, 
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
+from dpshrink.numerics.pipelines import HelperCompiler, KernelCompiler
 from dpshrink.numerics.sources import digest, fingerprint
 
 Floats = NDArray[np.float64]
@@ -36,7 +37,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 _config: Any = numba.config
 _setup_lock = threading.Lock()
 
@@ -104,7 +105,7 @@ def _declare_method(example: Callable[..., Any]) -> None:
 
 def _compiled(function: Callable[..., Any], folder: Path) -> Any:
     """Where the cache cannot be written, as on a full disk, the kernel is compiled afresh on every run."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS, pipeline_class=KernelCompiler)(function)
     with suppress(RuntimeError):
         usual = _config.CACHE_DIR, _config.CACHE_LOCATOR_CLASSES
         _config.CACHE_DIR, _config.CACHE_LOCATOR_CLASSES = str(folder), "UserProvidedCacheLocator"

@@ -84,7 +84,7 @@ def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
     if kept <= 1.0:
         change = log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, kept)
         change -= log_correction(seen, state.passing, state.weight, tally.atoms, tally.total, tally.kept)
-        if -rng.standard_exponential() < change:
+        if log(1.0 - rng.random()) < change:
             tally.kept = kept
             tally.correction += change
 

@@ -1,6 +1,7 @@
 """A sweep: the moves in a fixed order, each followed by its Metropolis-Hastings test."""
 
 from enum import IntEnum
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +102,7 @@ def _sweep(units: Units, model: Model, state: State, rng: np.random.Generator, o
         if move == Move.NEWTON:
             log_ratio += log_way_back(units, model, state, choice, total)
         correction = log_correction(model.seen, state.passing, state.trial, tally.slots, total, tally.kept)
-        if -rng.standard_exponential() < log_ratio + correction - tally.correction:
+        if log(1.0 - rng.random()) < log_ratio + correction - tally.correction:
             accept(state, correction)
     if model.seen.learns_kept:
         moves.walk_kept(model, state, rng)
@@ -146,7 +147,7 @@ def run_sweeps(
     """Sweep until done, out of room or out of time. Return the sweeps done, the draws kept and the work."""
     tally, capacity = state.tally[0], state.weight.size
     load(units, model, state)
-    first, kept, work = done, 0, 0.0
+    first, kept, work = done, np.int64(0), 0.0  # a plain 0 would have `_keep` compiled for 0 too
     while done < sweeps and work < WORK_PER_CALL and record.starts[kept] + capacity <= record.atoms.shape[1]:
         if (done - first) % _REFRESH_EVERY == 0:
             refresh(model, state)
