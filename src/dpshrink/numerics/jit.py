@@ -37,7 +37,11 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "no_cfunc_wrapper": True,
 }
-_INLINED: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
+_INLINED: dict[str, Any] = _OPTIONS | {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "pipeline_class": HelperCompiler,
+}
 _config: Any = numba.config
 _setup_lock = threading.Lock()
 

@@ -142,6 +142,15 @@ class Draws:
             column[is_old], column[added] = old, new
         return Draws(columns[0], columns[1], columns[2], starts, self.shape)
 
+    def gathered(self, place: float) -> "Draws":
+        """With all the points of a draw that lie at this place as one."""
+        there = (self.atoms == place) & (self.scales == 0)
+        if not there.any():
+            return self
+        others = self._with_atoms(~there, np.append(0, np.cumsum(~there))[self.starts])
+        weights = np.add.reduceat(self.weights * there, self.starts[:-1])
+        return others.plus(np.array([place]), weights[:, None], np.zeros(1))
+
     def check(self) -> None:
         """For draws that come from a file."""
         sizes = {self.atoms.shape, self.weights.shape, self.scales.shape, (self.starts[-1],)}

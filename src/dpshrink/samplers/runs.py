@@ -9,12 +9,13 @@ from dpshrink.numerics.jit import Floats, Ints
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.priors.concentration import Alpha, Concentration, least_weight
 from dpshrink.priors.mixture import Deferred, Draws
-from dpshrink.samplers.atoms.chain import AtomChain, AtomTarget
+from dpshrink.samplers.atoms.chain import FEW_UNITS, AtomChain, AtomTarget
 from dpshrink.samplers.convergence import CHAINS, Effort, run_until_converged
 from dpshrink.samplers.thinning import balanced
 
 _THINNING_ERROR = 0.1  # the most that thinning adds, as a share of the error; tuned on `speed`
-_FEWEST_DRAWS = 64  # tuned on `speed`; with fewer, signs and intervals would vary more between seeds
+# Tuned on `speed`: with fewer, signs and intervals would vary more between seeds. Few units leave more doubt about G.
+_FEWEST_DRAWS, _FEWEST_FOR_FEW_UNITS = 64, 128
 
 
 class Run(NamedTuple):
@@ -42,10 +43,13 @@ def run_atoms(nodes: Nodes, base: BaseMeasure, alpha: Alpha, effort: Effort, mos
         report["kept"] = float(np.mean([chain.kept_draws[-len(batches) // CHAINS :] for chain in chains]))
     draws = Draws.join([batch.draws for batch in batches])
     spare = min(report["mc_error_target"] - report["mc_error"], _THINNING_ERROR * report["mc_error"])
-    chosen, added = balanced(np.concatenate([batch.rules for batch in batches]), _FEWEST_DRAWS, spare)
+    fewest = _FEWEST_FOR_FEW_UNITS if target.n < FEW_UNITS else _FEWEST_DRAWS
+    chosen, added = balanced(np.concatenate([batch.rules for batch in batches]), fewest, spare)
     report["mc_error"] += added
     alphas = target.concentration.sample(draws.sizes, effort.rng)
-    return Run(draws.take(chosen), report, alphas, target.concentration, draws.sizes, every_draw=draws)
+    return Run(
+        draws.take(chosen).gathered(base.null), report, alphas, target.concentration, draws.sizes, every_draw=draws
+    )
 
 
 def with_advice(report: dict[str, Any], sampler: str, option: str) -> dict[str, Any]:

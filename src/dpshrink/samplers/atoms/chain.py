@@ -18,13 +18,14 @@ from dpshrink.samplers.atoms.state import SPARE, TALLY, Model, State
 from dpshrink.samplers.atoms.sweep import Record, run_sweeps, schedule
 from dpshrink.samplers.convergence import Batch
 
+FEW_UNITS = 150  # tuned on `speed`
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
 _MORE_STARTS = 8  # tuned on `speed` and on separate clusters
 _FIRST_KEPT = 0.3  # where a share that is learned starts
 _FEW_NODES = 48
 # In a first batch, with wide atoms and without, and halved as the nodes double from here. Tuned on `speed`.
-_FIRST_SWEEPS, _FIRST_POINT_SWEEPS, _NODES_PER_HALVING = 96, 160, 65
+_FIRST_SWEEPS, _FIRST_POINT_SWEEPS, _NODES_PER_HALVING = 80, 160, 65
 _MOST_RULES = 2048  # nodes at which each draw's rule is kept; so many stand for any number
 _LANES = 16  # nodes are padded to a multiple of this, so that vector loops have no slow tail
 _CACHE_LINE = 64  # bytes
@@ -103,8 +104,10 @@ class AtomChain:
         self.thinning = 1 if base.wide_share == 0 and model.z.size <= _FEW_NODES else 4
         most = _FIRST_SWEEPS if base.wide_share > 0 else _FIRST_POINT_SWEEPS
         self.first_batch = max(most >> (model.z.size // _NODES_PER_HALVING).bit_length(), 32) // 8 * 8
-        if target.n < 150:  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
-            self.first_batch, self.thinning = (64, 2) if base.wide_share else (8192, 4)
+        if (
+            target.n < FEW_UNITS
+        ):  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
+            self.first_batch, self.thinning = (48, 2) if base.wide_share else (8192, 4)
 
     @property
     def is_full(self) -> bool:

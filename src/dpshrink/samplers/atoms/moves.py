@@ -16,6 +16,7 @@ from dpshrink.samplers.atoms.selection import log_correction
 from dpshrink.samplers.atoms.state import Model, State, add_atom, log_uniform, pick, pick_heavy, set_weight
 
 NO_MOVE = -np.inf
+_HOPELESS = 3.5  # standard errors; tuned on `speed`
 STRIDE = 2.5  # a walk's step, in posterior standard deviations
 
 
@@ -56,11 +57,12 @@ def walk_location(model: Model, state: State, rng: np.random.Generator) -> float
 def redraw_scale(model: Model, state: State, rng: np.random.Generator) -> float:
     """τ is drawn from H, so a point may become wide, or the reverse. R = h(τ) / h(τ′)."""
     k, scale = pick_heavy(state, rng), draw_scale(model.base, rng)
-    if scale == state.scale[k]:
+    before, noise = state.scale[k], model.se[pick(rng, model.se.size)] ** 2
+    change = (scale**2 - before**2) / (scale**2 + before**2 + 2.0 * noise)
+    if scale == before or _is_hopeless(model, change * state.weight[k] / state.tally[0].total):
         return NO_MOVE
     _replace(state, k, state.atom[k], scale)
-    before = scale_density(model.base, model.heights, state.scale[k])
-    return log(before / scale_density(model.base, model.heights, scale))
+    return log(scale_density(model.base, model.heights, before) / scale_density(model.base, model.heights, scale))
 
 
 @helper
@@ -93,6 +95,8 @@ def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
 def birth(model: Model, state: State, rng: np.random.Generator) -> float:
     """A new atom takes a log-uniform share u of the weight. R = 1 / ((K + 1) q), with q from `_birth_density`."""
     tally, share = state.tally[0], exp(-model.log_range * rng.random())
+    if _is_hopeless(model, share):
+        return NO_MOVE
     atom, scale = model.base.null, draw_scale(model.base, rng)
     if rng.random() >= pin_chance(model.base, scale):
         at = _bin_of(model.edge_cdf, rng.random())
@@ -106,8 +110,17 @@ def death(model: Model, state: State, rng: np.random.Generator) -> float:
     """One of the K atoms is removed. R = K q, the inverse of its birth's."""
     tally = state.tally[0]
     k = pick(rng, tally.atoms)
+    share = state.weight[k] / tally.total
+    if _is_hopeless(model, share):
+        return NO_MOVE
     set_weight(state, k, 0.0)
-    return log(tally.atoms * _birth_density(model, state.weight[k] / tally.total, state.atom[k], state.scale[k]))
+    return log(tally.atoms * _birth_density(model, share, state.atom[k], state.scale[k]))
+
+
+@helper
+def _is_hopeless(model: Model, change: float) -> bool:
+    """Whether f would change by so large a share that the data would refuse it. The way back is then skipped too."""
+    return model.n * change * change > _HOPELESS**2
 
 
 @helper
