@@ -25,6 +25,8 @@ from dpshrink.numerics.sources import digest, fingerprint
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
+# For a variable that starts as a plain number. numba would compile each helper that is given it for that number too.
+varying: Callable[[int], int] = np.int64  # type: ignore[assignment]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 

@@ -7,7 +7,7 @@ the weight onto d of the piles, and so on with the half that is left.
 import numpy as np
 
 from dpshrink.numerics.cells import Cells, to_unit_interval
-from dpshrink.numerics.jit import Floats, Ints, helper, kernel
+from dpshrink.numerics.jit import Floats, Ints, helper, kernel, varying
 
 
 def moment_count(degree: Ints) -> Ints:
@@ -99,7 +99,7 @@ def _drop_piles(table: Floats, moments: int, piles: int, factors: Floats, basis:
     for pile in range(piles):
         noise += 1e-12 * table[0, pile]
     for row in range(moments):
-        largest = np.int64(0)  # a plain number would have `_pivot` compiled for that number too
+        largest = varying(0)
         for pile in range(piles):
             if abs(table[row, pile]) > abs(table[row, largest]):
                 largest = pile
@@ -108,7 +108,7 @@ def _drop_piles(table: Floats, moments: int, piles: int, factors: Floats, basis:
             _pivot(table, moments, piles, basis, row, largest)
     for pile in range(piles):
         # Taking t from this pile is made up by giving t × table[row, pile] to the pile of each row.
-        taken, limiting = factors[pile], np.int64(-1)
+        taken, limiting = factors[pile], varying(-1)
         for row in range(moments):
             if basis[row] == pile:
                 taken = 0.0

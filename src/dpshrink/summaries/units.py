@@ -116,7 +116,7 @@ class UnitSummaries:
 
     @property
     def _end_tolerance(self) -> Callable[[Floats, Floats], Floats]:
-        """An end varies between seeds as one over the root of the number of draws, so with few it need be less exact."""
+        """With few draws, an end varies so much between seeds that its interpolation need be less exact."""
         draws = len(self.learned.for_uncertainty)
         error = _END_ERROR * max(np.sqrt(_USUAL_DRAWS / draws), 1.0) if draws > 1 else _END_ERROR
         return self._in_se(_EXACT if self.learned.resolution is None else error)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpshrink.families.family import Units
-from dpshrink.numerics.jit import Floats, Ints, Singles, helper, kernel, large_helper
+from dpshrink.numerics.jit import Floats, Ints, Singles, helper, kernel, large_helper, varying
 from dpshrink.priors.base_measure import BaseMeasure
 from dpshrink.samplers.atoms import moves, splits
 from dpshrink.samplers.atoms.newton import Choice, draw_choice, log_way_back, newton
@@ -147,7 +147,7 @@ def run_sweeps(
     """Sweep until done, out of room or out of time. Return the sweeps done, the draws kept and the work."""
     tally, capacity = state.tally[0], state.weight.size
     load(units, model, state)
-    first, kept, work = done, np.int64(0), 0.0  # a plain 0 would have `_keep` compiled for 0 too
+    first, kept, work = done, varying(0), 0.0
     while done < sweeps and work < WORK_PER_CALL and record.starts[kept] + capacity <= record.atoms.shape[1]:
         if (done - first) % _REFRESH_EVERY == 0:
             refresh(model, state)
