@@ -3,8 +3,10 @@
 import sys
 from pathlib import Path
 
+from dpshrink.collector import collect_seldom
 from dpshrink.study.planning.plan import Plan
 from dpshrink.study.storage.collect import write_study
 
+collect_seldom()
 path = Path(sys.argv[1])
 write_study(Plan.read(path, sys.argv[2]), path.parent)

@@ -1,5 +1,6 @@
 """One call of Snakemake: its set-up, and the steps that the rules hand over."""
 
+import gc
 import signal
 import sys
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from snakemake.exceptions import WorkflowError
 from snakemake.logging import logger
 
+from dpshrink.collector import collect_seldom, collector_paused
 from dpshrink.numerics.sources import digest
 from dpshrink.study import ROOT
 from dpshrink.study.planning import recipes
@@ -25,6 +27,7 @@ from dpshrink_workflow import internals
 
 class Session:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        collect_seldom()
         settings = internals.settings(workflow)
         self.python = set_up_jobs(settings.home, settings.use_conda)
         own_file = settings.home / "envs" / "dpshrink.yaml"
@@ -65,8 +68,10 @@ class Session:
             raise WorkflowError(str(error)) from None
 
     def _prepare(self, workflow: Any) -> None:
-        self.pipeline.check()
-        recipes.write_all(self.pipeline)
+        with collector_paused():
+            self.pipeline.check()
+            recipes.write_all(self.pipeline)
+            gc.freeze()  # the modules and their syntax trees stay to the end
         for study in self.pipeline.config.studies:
             for task in self.pipeline.plan(study).tasks:  # damaged records must go before Snakemake sees them
                 self.pipeline.finished(study, task.cell, task.method)

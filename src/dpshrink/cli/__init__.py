@@ -8,10 +8,13 @@ from pathlib import Path
 
 from dpshrink import __version__
 from dpshrink.cli import apply, draw, fit, init, pack, prune, replay, status
+from dpshrink.collector import collect_seldom
 from dpshrink.files import is_standard_output
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the process is the command's own
+        collect_seldom()
     options = vars(_parser().parse_args(arguments))
     run, show_traceback = options.pop("run"), options.pop("show_traceback", False)
     if isinstance(sys.stdout, io.TextIOWrapper):

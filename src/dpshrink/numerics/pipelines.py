@@ -3,24 +3,18 @@
 These classes build on numba's private names, so numba's version is pinned.
 """
 
-import gc
 from collections.abc import Callable
 from typing import Any
 
 from numba.core import codegen, compiler
 
+from dpshrink.collector import collector_paused
+
 
 class KernelCompiler(compiler.Compiler):
-    """Compiling makes millions of objects that live on, which Python's collector would search again and again."""
-
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
+        with collector_paused():
             return super().compile_extra(function)
-        finally:
-            if was_enabled:
-                gc.enable()
 
 
 class HelperCompiler(compiler.Compiler):

@@ -96,6 +96,7 @@ def imports(node: ast.AST, module: str) -> Iterator[tuple[str, str]]:
                 yield from imports(child, module)
 
 
+@cache
 def split_path(dotted: str) -> tuple[str, list[str]]:
     """Split a dotted path into its module and the names within that."""
     module, *names = dotted.split(".")

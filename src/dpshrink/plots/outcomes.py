@@ -1,19 +1,23 @@
 """How the outcomes of a joint fit vary together."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dpshrink.joint.fit import JointFit
 from dpshrink.numerics.jit import Floats
 from dpshrink.plots.panels import central_range, evenly, padded
 from dpshrink.plots.style import BLUE, GREY, PAGE, plain, styled
+
+if TYPE_CHECKING:
+    from dpshrink.joint.fit import JointFit
 
 _DRAWN_UNITS = 20_000  # derived: a correlation from this many draws is good to about 0.01
 _MOST_POINTS, _MOST_NUMBERED, _MOST_LETTERS = 3000, 8, 24  # what stays legible
 
 
-def together(fit: JointFit) -> Figure:
+def together(fit: "JointFit") -> Figure:
     """The correlations of the true effects, beside the estimates of the two outcomes that are most correlated."""
     known = np.flatnonzero(~np.isnan(fit.mean[:, 0]))
     if not known.size:
@@ -39,7 +43,7 @@ def _matrix(ax: Axes, correlations: Floats, names: list[str]) -> None:
         ax.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if abs(value) > 0.6 else "black")
 
 
-def _pair(ax: Axes, fit: JointFit, pair: list[np.intp], names: list[str]) -> None:
+def _pair(ax: Axes, fit: "JointFit", pair: list[np.intp], names: list[str]) -> None:
     shown = evenly(len(fit.mean), _MOST_POINTS)
     raw, shrunken = fit.grid.z[pair][:, shown], fit.mean.T[pair][:, shown]
     ax.scatter(raw[0], raw[1], s=5, color=GREY, alpha=0.4, linewidths=0, label="raw")

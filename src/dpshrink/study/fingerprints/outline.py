@@ -18,7 +18,7 @@ _HARMLESS = {
 _MUTATORS = {"add", "append", "extend", "insert", "update", "setdefault", "pop", "remove", "clear"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Statement:
     node: ast.stmt
 
@@ -164,6 +164,10 @@ class Outline:
                 found.setdefault(name, []).append(statement)
         return found
 
+    @cached_property
+    def imported_names(self) -> set[str]:
+        return {name for name, _ in self.imported}
+
 
 @cache
 def outline(module: str) -> Outline:
@@ -200,11 +204,12 @@ def _fields(node: ast.AST) -> list[tuple[str, Any]]:
 
 
 def _without_annotations(arguments: ast.arguments) -> ast.arguments:
-    plain = copy.deepcopy(arguments)
-    for node in ast.walk(plain):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    return plain
+    def bare(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(bare, value))
+        return ast.arg(value.arg) if isinstance(value, ast.arg) else value
+
+    return ast.arguments(**{name: bare(value) for name, value in ast.iter_fields(arguments)})
 
 
 @cache

@@ -62,7 +62,7 @@ class Reach:
             self.packages.add(module.partition(".")[0])
             return
         self._run(module)
-        if names and (names[0] in outline(module).definitions or names[0] in dict(outline(module).imported)):
+        if names and (names[0] in outline(module).definitions or names[0] in outline(module).imported_names):
             self._follow(module, ".".join(names))
         else:
             self._take_whole(module)
@@ -87,14 +87,11 @@ class Reach:
         if (module, path) in self._followed:
             return
         self._followed.add((module, path))
-        first, dot, rest = path.partition(".")
-        for statement in outline(module).definitions.get(first, []):
+        statements, places = _meanings(module, path)
+        for statement in statements:
             self._take(module, statement)
-        for name, meaning in outline(module).imported:
-            if name == first:
-                self._enter(*split_path(meaning + dot + rest))
-            elif name.startswith(f"{path}."):  # a package that is passed around takes its modules along
-                self._enter(*split_path(meaning))
+        for home, names in places:
+            self._enter(home, names)
 
     def _take(self, module: str, statement: Statement) -> None:
         methods = statement.methods if _has_only_our_callers(module, statement) else []
@@ -108,9 +105,9 @@ class Reach:
         self._names_any_method |= any(not (_is_ours(module) and isinstance(n, _VARIABLES)) for n in statement.lookups)
         for path in statement.uses:
             self._follow(module, path)
-            if not _DYNAMIC.isdisjoint(path.split(".")):
-                self._names_any_method |= not _is_ours(module)
-                self._take_whole(module)
+        if _is_dynamic(statement):
+            self._names_any_method |= not _is_ours(module)
+            self._take_whole(module)
 
     def _take_whole(self, module: str) -> None:
         if module in self._whole:
@@ -153,6 +150,24 @@ def reach(*calls: str) -> Reach:
     return Reach(*calls)
 
 
+@cache
+def _meanings(module: str, path: str) -> tuple[list[Statement], list[tuple[str, list[str]]]]:
+    """What a dotted path may mean in a module: its own definitions, and names in the modules that it imports."""
+    first, dot, rest = path.partition(".")
+    places = []
+    for name, meaning in outline(module).imported:
+        if name == first:
+            places.append(split_path(meaning + dot + rest))
+        elif name.startswith(f"{path}."):  # a package that is passed around takes its modules along
+            places.append(split_path(meaning))
+    return outline(module).definitions.get(first, []), places
+
+
+@cache
+def _is_dynamic(statement: Statement) -> bool:
+    return any(not _DYNAMIC.isdisjoint(path.split(".")) for path in statement.uses)
+
+
 def _is_ours(module: str) -> bool:
     return module.partition(".")[0] == PACKAGE
 
@@ -191,6 +206,7 @@ def _filled_by(module: str, path: str) -> set[str]:
     return shared & {name for _, statement in pending for name in statement.writes}
 
 
+@cache
 def _quoted_names(module: str) -> set[str]:
     """The modules that strings could name, or complete as "package." does, in a module that imports by name."""
     statements = outline(module).statements

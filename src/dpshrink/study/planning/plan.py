@@ -6,7 +6,7 @@ import json
 import math
 import shlex
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -75,15 +75,22 @@ class Plan:
         return digest(repr(sorted(json.dumps(task, sort_keys=True) for task in tasks)))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=1) + "\n"
+        return self._json
+
+    @cached_property
+    def _json(self) -> str:
+        def plain(part: "Plan | Task") -> dict[str, Any]:
+            return {own.name: getattr(part, own.name) for own in fields(part)}
+
+        return json.dumps(self, default=plain) + "\n"
 
     @classmethod
     def read(cls, path: Path, expected_digest: str | None = None) -> "Plan":
         text = path.read_text(encoding="utf-8")
         if expected_digest not in (None, digest(text)):
             raise ValueError(f"{path} was changed by another call of snakemake during this run; run again")
-        fields = json.loads(text)
-        return cls(**fields | {"tasks": [Task(**task) for task in fields["tasks"]]})
+        stored = json.loads(text)
+        return cls(**stored | {"tasks": [Task(**task) for task in stored["tasks"]]})
 
     def task(self, cell: str, method: str) -> Task:
         if (cell, method) not in self._by_name:
