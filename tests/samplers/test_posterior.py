@@ -129,14 +129,14 @@ def test_simulation_based_calibration(smooth, monkeypatch):
         means, se = rng.normal(truth.atoms[chosen], truth.scales[chosen]), rng.choice([0.5, 1.5], 400)
         z, options = noisy(means, se, seed), {"support": (-6, 6), "alpha": GammaPrior(2, 0.5), "tolerance": 0.3}
         fit = fit_smooth_dp(z, se, **options) if smooth else fit_dp(z, se, sampler="atoms", **options)
-        draws = fit.prior_draws.thinned(100)
+        draws = fit.prior_draws
         ranks.append(
             [
                 np.dot(RowSummaries(fit.data, Learned(draws)).tails(means[0])[:, 0], [0, rng.random(), 1]),
                 np.mean(fit.alpha < alpha),
-                (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / 101,
+                (sum(draw.mean < truth.mean for draw in draws) + rng.random()) / (len(draws) + 1),
                 (sum(draw.marginal_density(z[0]) < truth.marginal_density(z[0]) for draw in draws) + rng.random())
-                / 101,
+                / (len(draws) + 1),
             ]
         )
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 1e-4

@@ -12,7 +12,7 @@ from dpshrink.summaries.calibration import Resolution
 _RATIO = 1.5  # of the widths of neighbouring components
 _SPACING = 0.8  # of their locations, in widths
 _FEW_ATOMS = 64
-_FAINT, _COARSER = 0.05, 3.0  # components that hold so few units on average are this much coarser; tuned on `speed`
+_FAINT, _COARSER = 0.05, 3.0  # for crowds, components with so few units are this much coarser; tuned on `speed`
 _labels: WeakKeyDictionary[Draws, dict[Resolution, Ints]] = WeakKeyDictionary()  # asked for by every slice of units
 
 
@@ -26,26 +26,31 @@ def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
     return known[resolution]
 
 
-def _label(draws: Draws, resolution: Resolution) -> Ints:
+def _label(draws: Draws, resolution: Resolution, coarseness: Floats | float = 1.0) -> Ints:
     # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
     wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.units * draws.weights) ** -0.5)
-    width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering) / resolution.typical
-
-    def cells(coarseness: Floats | float) -> Ints:
-        level = np.round(np.log(width) / (coarseness * np.log(_RATIO))) * coarseness
-        place = np.round(draws.atoms / (coarseness * _SPACING * resolution.typical * _RATIO**level))
-        return np.unique(place * 2048 + 4 * level + 2 * (coarseness > 1) + (draws.scales == 0), return_inverse=True)[1]
-
-    fine = cells(1.0)
-    units = np.bincount(fine, draws.weights)[fine] * resolution.units / len(draws)
-    return cells(np.where(units < _FAINT, _COARSER, 1.0))
+    width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)
+    level = np.round(np.log(width / resolution.typical) / (coarseness * np.log(_RATIO))) * coarseness
+    place = np.round(draws.atoms / (coarseness * _SPACING * resolution.typical * _RATIO**level))
+    return np.unique(place * 2048 + 4 * level + 2 * (coarseness > 1) + (draws.scales == 0), return_inverse=True)[1]
 
 
 def condensed(draws: Draws, resolution: Resolution | None) -> Draws:
     """The average of the draws, with each component as one atom of the same weight, mean and variance."""
-    if resolution is None and len(draws) == 1:
-        return draws
-    label, (means, variances) = component_labels(draws, resolution), draws.shape.moments(draws.atoms, draws.scales)
+    return draws if resolution is None and len(draws) == 1 else _merged(draws, component_labels(draws, resolution))
+
+
+def for_crowds(draws: Draws, resolution: Resolution | None) -> Draws:
+    """As `condensed`, for units that have many like them. The faint components say little about those."""
+    if resolution is None or len(draws) == 1:
+        return condensed(draws, resolution)
+    label = component_labels(draws, resolution)
+    units = np.bincount(label, draws.weights)[label] * resolution.units / len(draws)
+    return _merged(draws, _label(draws, resolution, np.where(units < _FAINT, _COARSER, 1.0)))
+
+
+def _merged(draws: Draws, label: Ints) -> Draws:
+    means, variances = draws.shape.moments(draws.atoms, draws.scales)
     weights = draws.weights + 1e-200
     weight = np.bincount(label, weights)
     mean = np.bincount(label, weights * means) / weight

@@ -11,7 +11,7 @@ from dpshrink.numerics.jit import Floats
 from dpshrink.numerics.tabulate import Function, Tolerance, cells_for, tabulate
 from dpshrink.priors.mixture import Draws
 from dpshrink.summaries.calibration import Resolution
-from dpshrink.summaries.components import condensed
+from dpshrink.summaries.components import for_crowds
 
 Question = Callable[[Family, Draws, Floats | float], Floats]
 
@@ -44,8 +44,8 @@ class Shortcuts:
         def under(draws: Draws) -> Function:
             return lambda z, se: ask(family.at(z, se), draws, float(np.ravel(argument)[0]))
 
-        for_crowds = draws if exact or len(family) < _MANY else condensed(draws, self._resolution)
-        return tabulate(under(for_crowds), *self._stand_in, self._cells, tolerance, under(draws))
+        average = draws if exact or len(family) < _MANY else for_crowds(draws, self._resolution)
+        return tabulate(under(average), *self._stand_in, self._cells, tolerance, under(draws))
 
     def _by_average_prior(self, ask: Question, draws: Draws, arguments: Floats) -> Floats:
         """Without interpolation. Ties are answered once."""
@@ -55,7 +55,7 @@ class Shortcuts:
             return ask(family, draws, arguments)[:, inverse]
         alone = self._cells.sizes[self._cells.label[first]] < _CROWD
         coarser = self._resolution and self._resolution._replace(units=min(self._resolution.units, _COARSE_UNITS))
-        result = ask(family, condensed(draws, coarser), arguments)
+        result = ask(family, for_crowds(draws, coarser), arguments)
         result[:, alone] = ask(family.take(alone), draws, arguments[alone])
         return result[:, inverse]
 

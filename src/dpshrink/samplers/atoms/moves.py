@@ -55,11 +55,14 @@ def walk_location(model: Model, state: State, rng: np.random.Generator) -> float
 
 @helper
 def redraw_scale(model: Model, state: State, rng: np.random.Generator) -> float:
-    """τ is drawn from H, so a point may become wide, or the reverse. R = h(τ) / h(τ′)."""
+    """τ is drawn from H, so a point may become wide, or the reverse. R = h(τ) / h(τ′).
+
+    A change so large that the data would refuse it is not tried, and nor is the way back.
+    """
     k, scale = pick_heavy(state, rng), draw_scale(model.base, rng)
     before, noise = state.scale[k], model.se[pick(rng, model.se.size)] ** 2
     change = (scale**2 - before**2) / (scale**2 + before**2 + 2.0 * noise)
-    if scale == before or _is_hopeless(model, change * state.weight[k] / state.tally[0].total):
+    if scale == before or abs(change) * units_in(model, state, k) > _HOPELESS * np.sqrt(model.n):
         return NO_MOVE
     _replace(state, k, state.atom[k], scale)
     return log(scale_density(model.base, model.heights, before) / scale_density(model.base, model.heights, scale))
@@ -95,8 +98,6 @@ def walk_kept(model: Model, state: State, rng: np.random.Generator) -> None:
 def birth(model: Model, state: State, rng: np.random.Generator) -> float:
     """A new atom takes a log-uniform share u of the weight. R = 1 / ((K + 1) q), with q from `_birth_density`."""
     tally, share = state.tally[0], exp(-model.log_range * rng.random())
-    if _is_hopeless(model, share):
-        return NO_MOVE
     atom, scale = model.base.null, draw_scale(model.base, rng)
     if rng.random() >= pin_chance(model.base, scale):
         at = _bin_of(model.edge_cdf, rng.random())
@@ -111,16 +112,8 @@ def death(model: Model, state: State, rng: np.random.Generator) -> float:
     tally = state.tally[0]
     k = pick(rng, tally.atoms)
     share = state.weight[k] / tally.total
-    if _is_hopeless(model, share):
-        return NO_MOVE
     set_weight(state, k, 0.0)
     return log(tally.atoms * _birth_density(model, share, state.atom[k], state.scale[k]))
-
-
-@helper
-def _is_hopeless(model: Model, change: float) -> bool:
-    """Whether f would change by so large a share that the data would refuse it. The way back is then skipped too."""
-    return model.n * change * change > _HOPELESS**2
 
 
 @helper
