@@ -13,7 +13,7 @@ from dpshrink.numerics.vectormath import log
 Function = Callable[[Floats, Floats], Floats]
 Tolerance = Callable[[Floats, Floats], Floats | float]
 
-_IN_Z, _IN_SE = 10, 6  # points of a patch along each axis
+_IN_Z, _IN_SE = 8, 5  # points of a patch along each axis
 _PATCHES = ((8.0, 1.2), (4.0, 1.2), (2.0, 0.6), (1.0, 0.6))  # widths and heights to try, as in `group`
 _CELL = (0.5, 0.3)
 _ZOOM, _MOST_ZOOMS = 8, 2  # where even a cell is too coarse, everything is tried again this much finer

@@ -37,11 +37,14 @@ def check_alpha(alpha: object) -> Alpha:
 
 def alpha_ceiling(alpha: Alpha, n: int) -> float:
     """A value that α does not reach, whatever n units say."""
-    return max(20.0 * n, 1000.0, 20 * (alpha.scale * (alpha.shape + 1) if isinstance(alpha, GammaPrior) else alpha))
+    if not isinstance(alpha, GammaPrior):
+        return max(20.0 * n, 1000.0, 20 * alpha)
+    # Each cluster adds at most `scale` to the posterior mean of α.
+    return max(min(max(8 * alpha.scale, 2.0), 20.0) * n, 1000.0, 20 * alpha.scale * (alpha.shape + 1))
 
 
 def least_weight(alpha: Alpha, n: int) -> float:
-    """ε. Lighter atoms would draw at most 0.5% of the units that start a cluster of their own."""
+    """ε. Lighter atoms would draw a share nε, at most 5%, of the units that start a cluster of their own."""
     return 0.1 / alpha_ceiling(alpha, n)
 
 

@@ -57,6 +57,11 @@ class Resolution(NamedTuple):
         """ρ for a typical unit."""
         return self.share * self.typical_se
 
+    @property
+    def blurs_alike(self) -> bool:
+        """Whether every atom has the same `blur_by_atom`."""
+        return self.calibration is None or self.calibration.own_units == 0
+
     def by_unit(self, se: Floats) -> Floats:
         """A precise unit has a finer ρ of its own, and a vague one borrows that of the others."""
         return self.share * np.sqrt(2) * se / np.hypot(1.0, se / self.typical_se)

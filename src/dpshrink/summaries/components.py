@@ -12,21 +12,23 @@ from dpshrink.summaries.calibration import Resolution
 _RATIO = 1.5  # of the widths of neighbouring components
 _SPACING = 0.8  # of their locations, in widths
 _FEW_ATOMS = 64
-_FAINT, _COARSER = 0.05, 3.0  # for crowds, components with so few units are this much coarser; tuned on `speed`
-_labels: WeakKeyDictionary[Draws, dict[Resolution, Ints]] = WeakKeyDictionary()  # asked for by every slice of units
+_COARSER = 3.0  # times the usual size of a component; tuned on `speed`, as is the next
+_FAINT = 0.05  # units; for crowds, a component with fewer is coarse
+# They are asked for by every slice of units.
+_labels: WeakKeyDictionary[Draws, dict[tuple[Resolution, bool], Ints]] = WeakKeyDictionary()
 
 
-def component_labels(draws: Draws, resolution: Resolution | None) -> Ints:
+def component_labels(draws: Draws, resolution: Resolution | None, coarse: bool = False) -> Ints:
     """Each atom's component, numbered from 0. Without a resolution, each atom is its own."""
     if resolution is None or draws.atoms.size <= _FEW_ATOMS:
         return np.arange(draws.atoms.size)
     known = _labels.setdefault(draws, {})
-    if resolution not in known:
-        known[resolution] = _label(draws, resolution)
-    return known[resolution]
+    if (resolution, coarse) not in known:
+        known[resolution, coarse] = _label(draws, resolution, _COARSER if coarse else 1.0)
+    return known[resolution, coarse]
 
 
-def _label(draws: Draws, resolution: Resolution, coarseness: Floats | float = 1.0) -> Ints:
+def _label(draws: Draws, resolution: Resolution, coarseness: Floats | float) -> Ints:
     # The draws of a light atom wander, so it would be wasted effort to tell them apart finely.
     wandering = resolution.typical_se * np.minimum(0.5, (1 + resolution.units * draws.weights) ** -0.5)
     width = np.maximum(np.hypot(draws.scales, 0.5 * resolution.typical), wandering)

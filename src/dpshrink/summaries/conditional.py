@@ -107,7 +107,9 @@ def condition(
 def _run(
     units: Units, draws: Draws, resolution: Resolution | None, questions: _Questions, rows: Sequence[int]
 ) -> Answers:
-    component = component_labels(draws, resolution)
+    # Means and sds are the same however atoms are merged, unless each atom has a blur of its own.
+    coarse = not any(rows[2:]) and resolution is not None and resolution.blurs_alike
+    component = component_labels(draws, resolution, coarse)
     blur = np.zeros(component.max() + 1)
     if resolution is not None:
         weights = draws.weights + _TINY

@@ -154,9 +154,9 @@ def _approximate(
     drift = 0.0 if model.seen.weight.size else 1.0  # under a selection, the nodes' gradient is not the target's
     for i in range(at):
         for j in range(i + 1):
-            rest = _node_sum(scores[i], scores[j]) - _dot(factor[i], factor[j], j)
+            rest = _dot(scores[i], scores[j], root.size) - _dot(factor[i], factor[j], j)
             factor[i, j] = rest / factor[j, j] if j < i else np.sqrt(rest + ridge[i])
-        gradient[i] = (drift * _node_sum(scores[i], root) - _dot(factor[i], gradient, i)) / factor[i, i]
+        gradient[i] = (drift * _dot(scores[i], root, root.size) - _dot(factor[i], gradient, i)) / factor[i, i]
     return at
 
 
@@ -195,16 +195,9 @@ def _draw_step(state: State, rng: np.random.Generator, dimension: int) -> float:
 
 
 @helper
-def _dot(first: Floats, second: Floats, size: int) -> float:
-    total = 0.0
+def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
+    """In the precision of the arrays."""
+    total = first.dtype.type(0)
     for m in range(size):
-        total += first[m] * second[m]
-    return total
-
-
-@helper
-def _node_sum(first: Singles, second: Singles) -> float:
-    total = single(0)
-    for m in range(first.size):
         total += first[m] * second[m]
     return total
