@@ -671,7 +671,14 @@ studies:
   speed:
     scenario: for_timing
     grid:
-      - &timed {n: [100, 1000, 10000], family: [normal], shape: [sparse, nulls-and-slab, smooth, heavy-tailed], se_ratio: [1, 30]}
+      - &timed
+        n: [100, 1000, 10000]
+        family: [normal]
+        shape: [sparse, nulls-and-slab, smooth, heavy-tailed]
+        se_ratio: [1, 30]
+        methods: [whole, with_intervals, ashr_normal]
+        replicates: 20
+      - {<<: *timed, replicates: 5, methods: [npmle_free, mixsqp]}
       - {<<: *timed, n: [100000], replicates: 2, methods: [whole, ashr_normal, npmle_free]}
       - {<<: *timed, n: [1000000], shape: [nulls-and-slab], replicates: 2, methods: [whole, npmle_free]}
       - &others {<<: *timed, n: [1000], family: [student, poisson, binomial], replicates: 3, methods: [whole, ashr]}

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from dpshrink.priors.concentration import GammaPrior as GammaPrior
     from dpshrink.priors.mixture import Mixture as Mixture
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 # The estimators that tables and the config name, and their functions.
 METHODS = {"smooth-dp": "fit_smooth_dp", "dp": "fit_dp", "npmle": "fit_npmle"}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from reference import EXACT, assert_within_monte_carlo_error, base_on_a_grid, draw_from_base, noisy, spiked, unblurred
 from scipy import stats
+from scipy.special import gammaln, softmax
 
 from dpshrink import GammaPrior, Mixture, exact_dp, fit_dp, fit_smooth_dp
 from dpshrink.estimators.exact_dp import subsets, sum_over_partitions
@@ -13,6 +14,7 @@ from dpshrink.families.data import check_data
 from dpshrink.families.extent import measure
 from dpshrink.posterior.rows import RowSummaries
 from dpshrink.priors.base_measure import BaseMeasure
+from dpshrink.priors.concentration import partition_concentration
 from dpshrink.summaries.learned import Learned
 
 TRUNCATION = 0.002  # the most that leaving out the lightest atoms may move a mean or an sd
@@ -129,7 +131,7 @@ def test_simulation_based_calibration(smooth, monkeypatch):
         means, se = rng.normal(truth.atoms[chosen], truth.scales[chosen]), rng.choice([0.5, 1.5], 400)
         z, options = noisy(means, se, seed), {"support": (-6, 6), "alpha": GammaPrior(2, 0.5), "tolerance": 0.3}
         fit = fit_smooth_dp(z, se, **options) if smooth else fit_dp(z, se, sampler="atoms", **options)
-        draws = fit.prior_draws
+        draws = fit.learned.few
         ranks.append(
             [
                 np.dot(RowSummaries(fit.data, Learned(draws)).tails(means[0])[:, 0], [0, rng.random(), 1]),
@@ -158,3 +160,16 @@ def test_auto_turns_to_gibbs_on_data_that_look_like_h():
     fit, long = (fit_dp(z, support=(-60, 60), sampler=sampler) for sampler in ("auto", "gibbs"))
     assert fit.diagnostics["sampler"] == "gibbs"
     assert np.sum((fit.mean - long.mean) ** 2) < 3 * (fit.diagnostics["mc_error"] + long.diagnostics["mc_error"])
+
+
+@pytest.mark.parametrize("prior", [GammaPrior(3, 0.25), GammaPrior(0.5, 100)])
+def test_alpha_is_drawn_given_each_count(prior):
+    """Given K clusters of n units, α has density p(α) α^K Γ(α) / Γ(α + n)."""
+    counts, grid = np.tile([2, 40, 7], 3000), np.linspace(-14, 6, 20_000)
+    draws = partition_concentration(prior, 100).sample(counts, np.random.default_rng(0))
+    alpha = np.exp(grid)
+    for count in (2, 7, 40):
+        logs = (prior.shape + count) * grid - alpha / prior.scale + gammaln(alpha) - gammaln(alpha + 100)
+        chances, own = softmax(logs), np.log(draws[counts == count])
+        assert own.mean() == pytest.approx(chances @ grid, abs=4 * stats.sem(own))
+        assert own.var() == pytest.approx(chances @ grid**2 - (chances @ grid) ** 2, rel=0.15)

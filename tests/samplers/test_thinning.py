@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from reference import noisy
 
-from dpshrink import Mixture, fit_dp, fit_smooth_dp
+from dpshrink import Mixture, fit_dp, fit_smooth_dp, load
 from dpshrink.families.normal import Normal
 from dpshrink.priors.mixture import Draws
 from dpshrink.samplers import runs
@@ -53,10 +53,23 @@ def test_the_error_that_is_reported_is_what_the_units_get(estimator, tolerance, 
     monkeypatch.setattr(runs, "balanced", recording)
     monkeypatch.setattr(chain, "_MOST_RULES", most_rules)
     fit = estimator(Z, SE, tolerance=tolerance, se_dependence="off")
-    few, every = (condition(Normal(Z, SE), draws, None).moments[0] for draws in (fit.prior_draws, fit.learned.bands))
+    few, every = (condition(Normal(Z, SE), draws, None).moments[0] for draws in (fit.learned.few, fit.prior_draws))
     error = np.sum(((few - every) / SE) ** 2)
     assert error == pytest.approx(added[0][1], rel=slack, abs=slack * 0.05 * fit.diagnostics["mc_error"])
-    assert len(fit.prior_draws) < len(fit.learned.bands)
+    assert len(fit.learned.few) < len(fit.prior_draws) == fit.alpha.size
+
+
+def test_new_units_get_the_average_of_all_the_draws(tmp_path):
+    """The few draws were chosen for the fitted units, and say little of what lies beyond those."""
+    fit = fit_smooth_dp(Z, SE, se_dependence="off")
+    fit.save(tmp_path / "fit")
+    for new in (fit.predict([0.0], 1.0), load(tmp_path / "fit")):
+        assert (new.prior.mean, new.prior.sd) == pytest.approx((fit.prior.mean, fit.prior.sd))
+
+
+def test_no_chain_starts_on_a_row():
+    z = np.random.default_rng(0).normal(0, 30, 10)
+    assert not any(np.isin(z, fit_smooth_dp(z, seed=seed).prior.atoms).any() for seed in range(10))
 
 
 def test_gathering_points_leaves_each_draw_as_it_was():

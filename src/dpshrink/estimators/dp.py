@@ -106,9 +106,7 @@ class _Settings:
             return self._run(family, nodes, support, alpha)
 
         result = run(self.alpha or _most_likely_alpha(run))
-        learned = Learned(
-            result.draws, Resolution.of(extent, PAPER_DP if self.calibrate else None), bands=result.every_draw
-        )
+        learned = Learned(result.draws, Resolution.of(extent, PAPER_DP if self.calibrate else None), few=result.few)
         sd = None if self.calibrate else result.sd
         return Outcome(learned, with_support(result.report, nodes, support), result.alpha, result.mean, sd)
 
@@ -150,5 +148,5 @@ def _with_own_atoms(outcome: Outcome, family: Family, remote: np.ndarray) -> Out
     """Give each remote unit an atom so wide that it keeps its estimate and its se."""
     z, se = family.take(remote).stand_in()
     learned, own = outcome.learned, (z, 1 / len(family), np.minimum(10 * se, family.largest_scale))
-    learned = replace(learned, estimate=learned.for_means.plus(*own), bands=learned.for_bands.plus(*own))
+    learned = replace(learned, estimate=learned.for_means.plus(*own), few=learned.few and learned.few.plus(*own))
     return Outcome(learned, outcome.diagnostics, outcome.alpha)

@@ -34,7 +34,7 @@ def learn_smooth(
     support = support or extent.support
     base = BaseMeasure(*support) if point_share == 1 else smooth_base(family, extent, support, point_share)
     run = run_atoms(nodes, base, alpha, effort)
-    learned = Learned(run.draws, Resolution.of(extent, SMOOTH_DP), bands=run.every_draw)
+    learned = Learned(run.draws, Resolution.of(extent, SMOOTH_DP), few=run.few)
     return Outcome(learned, with_support(run.report, nodes, support), run.alpha)
 
 

@@ -253,9 +253,9 @@ class Fit:
 
     @cached_property
     def _population(self) -> Draws:
-        if self._summaries.learned.form is not None:
-            return self._summaries.learned.for_bands
-        return with_doubt_of_reference(self._summaries.units.population(), self.data.family)
+        return self._summaries.learned.bands or with_doubt_of_reference(
+            self._summaries.units.population(), self.data.family
+        )
 
     def _for_new_units(self, band_atoms: int) -> Learned:
         learned = self._summaries.learned

@@ -97,7 +97,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, Shape):
         return {"type": "shape", "name": value.name}
     if type(value) in _CLASSES.values():
-        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+        names = getattr(value, "_fields", None) or [
+            field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)
+        ]
         return {"type": type(value).__name__, "items": {name: _encode(getattr(value, name), arrays) for name in names}}
     if isinstance(value, dict):
         return {"type": "dict", "items": {name: _encode(item, arrays) for name, item in value.items()}}

@@ -10,6 +10,8 @@ import numpy as np
 from dpshrink.numerics.checks import check_positive
 from dpshrink.numerics.jit import Floats, Ints
 
+_NEGLIGIBLE = 20.0  # in log mass; derived: a point of the grid this far below the peak is drawn once in 1e9
+
 
 @dataclass(frozen=True)
 class GammaPrior:
@@ -79,11 +81,15 @@ class Concentration:
     def sample(self, counts: Ints, rng: np.random.Generator) -> Floats:
         """Draw α given each K in `counts`."""
         values, at = np.unique(counts, return_inverse=True)
-        log_mass = self._log_mass + values[:, None] * self.log_alpha
+        # α grows with K, so the least and the greatest count show which part of the grid matters.
+        ends = self._log_mass + values[[0, -1], None] * self.log_alpha
+        likely = np.flatnonzero((ends > ends.max(axis=1, keepdims=True) - _NEGLIGIBLE).any(axis=0))
+        part = slice(likely[0], likely[-1] + 1)
+        log_mass = self._log_mass[part] + values[:, None] * self.log_alpha[part]
         cdfs = np.exp((log_mass - log_mass.max(axis=1, keepdims=True)).clip(-100)).cumsum(axis=1)
         # Laid end to end, the distribution functions of all the counts take one search.
         stacked = cdfs / cdfs[:, -1:] + np.arange(values.size)[:, None]
-        return np.exp(self.log_alpha[stacked.ravel().searchsorted(at + rng.random(at.size)) % self.log_alpha.size])
+        return np.exp(self.log_alpha[part][stacked.ravel().searchsorted(at + rng.random(at.size)) % cdfs.shape[1]])
 
     def most_likely(self, counts: Ints, least: float, most: float) -> float:
         """Maximise the marginal likelihood, L(α) ∝ E[α^K c(α) / V(K) | data], from posterior draws of K."""

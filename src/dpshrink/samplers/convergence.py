@@ -53,7 +53,7 @@ class Batch(NamedTuple):
 
 
 class Chain(Protocol):
-    importance: Floats  # the weight of each column of a batch's moments: units over se²
+    importance: Floats  # what turns the square of each column of a batch's moments into an error, in units / se²
     first_batch: int  # sweeps
     has_means: bool  # whether its moments are the final ones of every unit
     thinning: int  # sweeps for each draw that is kept at first

@@ -14,6 +14,7 @@ from dpshrink.numerics.jit import Floats, Ints, helper, kernel
 from dpshrink.numerics.threads import in_slices
 from dpshrink.numerics.vectormath import exp, log
 from dpshrink.priors.mixture import Draws
+from dpshrink.priors.shapes import NORMAL
 from dpshrink.summaries.calibration import Resolution, chance_at_null, least_sd
 from dpshrink.summaries.components import component_labels
 
@@ -107,8 +108,8 @@ def condition(
 def _run(
     units: Units, draws: Draws, resolution: Resolution | None, questions: _Questions, rows: Sequence[int]
 ) -> Answers:
-    # Means and sds are the same however atoms are merged, unless each atom has a blur of its own.
-    coarse = not any(rows[2:]) and resolution is not None and resolution.blurs_alike
+    # Means and sds are the same however atoms are merged, unless the blur depends on the atom or on its value.
+    coarse = not any(rows[2:]) and draws.shape == NORMAL and resolution is not None and resolution.blurs_alike
     component = component_labels(draws, resolution, coarse)
     blur = np.zeros(component.max() + 1)
     if resolution is not None:

@@ -1,6 +1,6 @@
 """All that an estimator learned from its data, and all that new units need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -26,8 +26,11 @@ class Learned:
     resolution: Resolution | None = None
     doubt: Draws | Deferred | None = None  # those that give sds, intervals and signs, if they are others
     trend: "Trend | None" = None
-    form: Form | None = None  # only where the rows that it was learned from are gone
-    bands: Draws | None = None  # more draws, for intervals about G; with a `form`, of the distribution of the values
+    # A few draws that give the fitted units nearly the means that all do. New units have no use for them.
+    few: Draws | None = field(default=None, kw_only=True, metadata={"saved": False})
+    # Only where the rows that it was learned from are gone:
+    form: Form | None = None
+    bands: Draws | None = None  # a few draws of the distribution of their values
 
     @cached_property
     def for_means(self) -> Draws:
@@ -38,6 +41,11 @@ class Learned:
         return self.for_means if self.doubt is None else _resolved(self.doubt)
 
     @property
+    def for_units(self) -> Draws:
+        """Those that each unit's sd, signs and interval come from."""
+        return self.few or self.for_uncertainty
+
+    @property
     def for_bands(self) -> Draws:
         return self.bands or self.for_uncertainty
 
@@ -45,7 +53,7 @@ class Learned:
         """A new unit's prior is the average of the draws (Proposition 3.2)."""
         doubt = None if self.doubt is None else condensed(self.for_uncertainty, self.resolution)
         estimate = self.for_means if len(self.for_means) == 1 else condensed(self.for_means, self.resolution)
-        return replace(self, estimate=estimate, doubt=doubt, form=form, bands=bands)
+        return replace(self, estimate=estimate, doubt=doubt, few=None, form=form, bands=bands)
 
     def reaching(self, family: Family) -> "Learned":
         """For new units beyond the atoms: with a ladder of ever wider and lighter atoms that leads out to them.

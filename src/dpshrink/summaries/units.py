@@ -18,8 +18,8 @@ _SAMPLED_AT_ONCE, _LEAST_SAMPLE_COST = 500_000, 100  # in values, to bound the m
 _TINY = 1e-250  # the least chance that is told from 0
 # What interpolation may add: to a mean and to an interval's end, in se; to the root of a log chance; to a log evidence.
 _MOMENT_ERROR, _END_ERROR, _DEPTH_ERROR, _EVIDENCE_ERROR = 3e-3, 0.01, 5e-3, 2e-3
-_USUAL_DRAWS = 64
 _EXACT = 1e-6  # the same, where the prior is known and nothing else is in error
+_FEW_DRAWS, _ROUGH_END_ERROR = 10, 0.03  # measured: from 8 draws, an end varies by 0.07 se between seeds anyway
 
 
 class UnitSummaries:
@@ -36,7 +36,7 @@ class UnitSummaries:
     @cached_property
     def moments(self) -> Floats:
         """The mean and the sd, under the draws that stand for the doubt about G."""
-        return self._moments(self.learned.for_uncertainty)
+        return self._moments(self.learned.for_units)
 
     @cached_property
     def log_evidence(self) -> Floats:
@@ -111,15 +111,14 @@ class UnitSummaries:
 
     @cached_property
     def _fewer(self) -> Draws:
-        draws = self.learned.for_uncertainty
+        draws = self.learned.for_units
         return draws.thinned(max(_TAIL_DRAWS, draws.count_within(_TAIL_ATOMS)))
 
     @property
     def _end_tolerance(self) -> Callable[[Floats, Floats], Floats]:
-        """With few draws, an end varies so much between seeds that its interpolation need be less exact."""
-        draws = len(self.learned.for_uncertainty)
-        error = _END_ERROR * max(np.sqrt(_USUAL_DRAWS / draws), 1.0) if draws > 1 else _END_ERROR
-        return self._in_se(_EXACT if self.learned.resolution is None else error)
+        if self.learned.resolution is None:
+            return self._in_se(_EXACT)
+        return self._in_se(_ROUGH_END_ERROR if 1 < len(self.learned.for_units) < _FEW_DRAWS else _END_ERROR)
 
     def _in_se(self, accuracy: float) -> Callable[[Floats, Floats], Floats]:
         resolution, shape = self.learned.resolution, self.family.shape

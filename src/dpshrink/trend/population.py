@@ -16,7 +16,7 @@ _SHIFT_BINS, _SCALE_BINS = 6, 2  # by rank, and as many again by value, so that 
 def population_draws(learned: Learned, variables: Variables, size: int, null: float) -> Draws:
     """Each draw has its own G, coefficients and shares of the strata."""
     assert learned.trend is not None
-    rng, draws = np.random.default_rng(0), learned.for_bands
+    rng, draws = np.random.default_rng(0), learned.for_uncertainty
     if size > _MOST_UNITS:
         chosen, size = rng.choice(size, _MOST_UNITS, replace=False), _MOST_UNITS
         variables = {name: take(values, chosen) for name, values in variables.items()}

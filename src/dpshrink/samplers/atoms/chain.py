@@ -18,7 +18,7 @@ from dpshrink.samplers.atoms.state import SPARE, TALLY, Model, State
 from dpshrink.samplers.atoms.sweep import Record, run_sweeps, schedule
 from dpshrink.samplers.convergence import Batch
 
-FEW_UNITS = 150  # tuned on `speed`
+SMALL_TABLE = 150  # units; tuned on `speed`
 _MOST_LIKELIHOODS = 30_000_000  # atoms × nodes that a chain may hold
 _FIRST_CAPACITY = 32  # atoms
 _MORE_STARTS = 8  # tuned on `speed` and on separate clusters
@@ -80,7 +80,7 @@ class AtomTarget:
 
 
 class AtomChain:
-    """One chain. It starts from `size` points at random nodes, and with wide atoms from one of those and more points.
+    """One chain. It starts from `size` points near random nodes, and with wide atoms from one of those and more points.
 
     Points merge sooner than a wide atom splits.
     """
@@ -95,18 +95,18 @@ class AtomChain:
         state.tally["atoms"], state.tally["kept"] = size, target.kept
         self.kept_draws: list[float] = []  # one for each batch
         state.weight[:size] = 1.0
-        starts = model.z[rng.integers(model.z.size, size=size)].clip(base.lower, base.upper)
-        state.atom[:size] = starts
+        nodes = rng.integers(model.z.size, size=size)
+        # With noise, since a start may last into a saved fit, where it would give a row away.
+        state.atom[:size] = rng.normal(model.z[nodes], model.se[nodes]).clip(base.lower, base.upper)
         if base.wide_share > 0:
             state.scale[0] = 0.99 * np.exp(base.log_scale_edges[-1])
-        self.importance = np.ones(model.z.size)
+        self.importance = np.ones(model.z.size)  # the target's `unit` holds it
         # Where a few points suit the data, their draws are nearly independent, and cheap to keep.
         self.thinning = 1 if base.wide_share == 0 and model.z.size <= _FEW_NODES else 4
         most = _FIRST_SWEEPS if base.wide_share > 0 else _FIRST_POINT_SWEEPS
         self.first_batch = max(most >> (model.z.size // _NODES_PER_HALVING).bit_length(), 32) // 8 * 8
-        if (
-            target.n < FEW_UNITS
-        ):  # wide atoms mix fast here; with points α is barely known, and K wanders far and slowly
+        # In a small table wide atoms mix fast. With points α is barely known, and K wanders far and slowly.
+        if target.n < SMALL_TABLE:
             self.first_batch, self.thinning = (48, 2) if base.wide_share else (8192, 4)
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 
 from dpshrink.families.family import Units
 from dpshrink.families.normal import normal_likelihood
-from dpshrink.numerics.jit import Floats, Ints, Singles, helper
+from dpshrink.numerics.jit import Ints, Singles, helper
 from dpshrink.numerics.single import single
 from dpshrink.samplers.atoms.moves import NO_MOVE
 from dpshrink.samplers.atoms.state import SPARE, Model, State, add_atom, log_uniform, pick, set_terms, set_weight, term

@@ -126,9 +126,10 @@ def _keep(units: Units, model: Model, state: State, record: Record, draw: int) -
         rule[m] *= record.unit[m] / state.density[m]
         record.sums[0, m] += rule[m]
         record.sums[1, m] += rule[m] ** 2
-    row, step = record.rules[draw], rule.size // record.rules.shape[1]
+    row = record.rules[draw]
+    step = rule.size / row.size
     for m in range(row.size):
-        row[m] = rule[m * step] * np.sqrt(rule.size / row.size)
+        row[m] = rule[int(m * step)] * np.sqrt(step)
 
 
 @kernel
