@@ -1,6 +1,7 @@
 """The summaries of every row of the data, whatever its status."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -35,11 +36,11 @@ class RowSummaries:
 
     @cached_property
     def mean(self) -> Floats:
-        return self._each_row(self.units.mean[None], lambda z: z)[0]
+        return self._with_fitted_prior("mean", self._each_row(self.units.mean[None], lambda z: z)[0])
 
     @cached_property
     def sd(self) -> Floats:
-        return self._each_row(self.units.moments[1:], lambda z: 0 * z)[0]
+        return self._with_fitted_prior("sd", self._each_row(self.units.moments[1:], lambda z: 0 * z)[0])
 
     @cached_property
     def signs(self) -> Floats:
@@ -58,6 +59,15 @@ class RowSummaries:
 
     def samples(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         return (self._each_row(batch, lambda z: z) for batch in self.units.samples(count, rng))
+
+    def _with_fitted_prior(self, name: str, values: Floats) -> Floats:
+        """Rows without information get the prior, which is that of all the draws and not of the few."""
+        blank = self.data.uninformative
+        if self.learned.few is None or not blank.any():
+            return values
+        values = values.copy()
+        values[blank] = getattr(RowSummaries(self.data.take(blank), replace(self.learned, few=None)), name)
+        return values
 
     def _sides(self, chances: Floats, threshold: float, margin: float = 0.0) -> Floats:
         low, high = threshold - margin, threshold + margin
